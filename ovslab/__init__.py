@@ -1,0 +1,1 @@
+"""Find latency and upcall regressions in Open vSwitch."""

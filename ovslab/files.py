@@ -1,0 +1,112 @@
+"""Reading users' files, and writing files that belong to the user who typed `sudo`."""
+
+import contextlib
+import os
+import pwd
+import stat
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ovslab.errors import InputError, MeasureError
+
+MEGABYTE = 1_000_000
+
+
+@dataclass(frozen=True)
+class User:
+    uid: int
+    gid: int
+    name: str
+    home: Path
+
+
+def invoking_user() -> User:
+    """Who typed the command, seen through `sudo`."""
+    uid, gid = os.getuid(), os.getgid()
+    if uid == 0 and os.environ.get("SUDO_UID", "").isdigit():
+        uid, gid = int(os.environ["SUDO_UID"]), int(os.environ.get("SUDO_GID", gid))
+    try:
+        entry = pwd.getpwuid(uid)
+    except KeyError:
+        return User(uid, gid, str(uid), Path.home())
+    return User(uid, gid, entry.pw_name, Path.home() if uid == os.getuid() else Path(entry.pw_dir))
+
+
+def user_path(text: str | os.PathLike[str]) -> Path:
+    """A path in which `~` is the invoking user's home, not root's."""
+    path = Path(text)
+    if path.parts[:1] == ("~",):
+        return invoking_user().home.joinpath(*path.parts[1:])
+    return path
+
+
+def read_text(path: Path, limit: int = 4 * MEGABYTE) -> str:
+    """A user's text file, whatever its encoding and line ends."""
+    from bs4.dammit import UnicodeDammit
+
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror}. Check the path.") from None
+    if len(data) > limit:
+        raise InputError(f"{path}: larger than the limit of {limit / MEGABYTE:g} MB. Split it.")
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    if "\0" in text:
+        raise InputError(f"{path}: not a text file. Save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def give_to_user(target: Path | int) -> None:
+    user = invoking_user()
+    if user.uid == os.geteuid():
+        return
+    # Some file systems (FAT, shared folders of a VM) have no owners to set.
+    with contextlib.suppress(PermissionError):
+        if isinstance(target, int):
+            os.fchown(target, user.uid, user.gid)
+        else:
+            os.lchown(target, user.uid, user.gid)
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise MeasureError(
+            f"{path}: cannot write it: {error.strerror}. Free space or choose another folder."
+        ) from None
+
+
+def make_folder(path: Path) -> Path:
+    """Create a folder and its parents; those we create belong to the user."""
+    with _writing(path):
+        for folder in [*reversed(path.parents), path]:
+            if not folder.is_dir():
+                folder.mkdir(exist_ok=True)
+                give_to_user(folder)
+    return path
+
+
+def write_file(path: Path, content: str | bytes) -> None:
+    """Replace a file in one step, so that a crash or a full disk leaves the old one whole."""
+    make_folder(path.parent)
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    with _writing(path):
+        if path.exists() and not stat.S_ISREG(path.stat().st_mode):
+            path.write_bytes(data)  # As root, a rename would replace /dev/null itself.
+            return
+        descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".writing-")
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                give_to_user(descriptor)
+                os.fchmod(descriptor, 0o644)
+                file.write(data)
+                file.flush()
+                os.fsync(descriptor)
+            Path(temporary).replace(path)
+        finally:
+            Path(temporary).unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""What we store, and readers for what other tools store."""

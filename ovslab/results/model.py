@@ -1,0 +1,188 @@
+"""The stored form of a run. Other kinds of result extend `Result` in modules of their own."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ovslab.stats.summary import summarize
+
+# Raise this when a stored key changes its meaning or goes away, and add a step to
+# `store.MIGRATIONS`. A new key with a default needs neither.
+#   1: the first format.
+FORMAT = 1
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+
+class Result(Record):
+    """What every `result.json` starts with. `kind` chooses the report's page."""
+
+    format: int = FORMAT
+    kind: str
+    name: str = ""
+    created: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    command: str = ""
+    path: str | None = None
+    warnings: list[str] = []
+
+    def warn(self, *warnings: str) -> None:
+        self.warnings = list(dict.fromkeys([*self.warnings, *warnings]))
+
+
+class Metric(Record):
+    label: str
+    unit: str
+    better: Literal["lower", "higher"] = "lower"
+
+
+class Summary(Record):
+    unit: str
+    n: int
+    min: float | None
+    median: float | None
+    mean: float | None
+    p95: float | None
+    p99: float | None
+    max: float | None
+    mdev: float | None
+
+    @classmethod
+    def of(cls, values: list[float], unit: str) -> "Summary":
+        return cls.model_validate({"unit": unit, "n": len(values), **summarize(values)})
+
+
+class Samples(Record):
+    """Raw values of one metric. `series` tells host pairs or the like apart."""
+
+    metric: str
+    values: list[float]
+    series: str = ""
+    times_s: list[float] = []  # Since sampling began; empty where time means nothing.
+
+
+class Line(Record):
+    label: str
+    x: list[float] | list[str]
+    y: list[float]
+
+
+class Chart(Record):
+    """A plot that a workload wants in its report. Text on the x axis gives bars."""
+
+    title: str
+    x_label: str
+    y_label: str
+    lines: list[Line]
+    log_x: bool = False
+    log_y: bool = False
+    stacked: bool = False
+
+
+class Measurement(Record):
+    """What a workload returns from one trial."""
+
+    samples: list[Samples] = []
+    counters: dict[str, int] = {}  # Summed over a run's trials.
+    facts: dict[str, str | int | float | bool | None] = {}  # Shown as a table, per trial.
+    charts: list[Chart] = []
+    warnings: list[str] = []
+    problems: list[str] = []  # Any of these makes the trial invalid.
+
+    def values(self, metric: str) -> list[float]:
+        return [v for samples in self.samples if samples.metric == metric for v in samples.values]
+
+
+class Hop(Record):
+    """Mean time at one place on a ping's way."""
+
+    place: str
+    direction: Literal["request", "reply"]
+    stages_ms: dict[str, float]
+
+
+class Trial(Measurement):
+    """One fresh network. An invalid trial is kept as evidence and enters no figure."""
+
+    number: int = 1
+    valid: bool = True
+    seconds: dict[str, float] = {}  # setup, sampling, total
+    machine: dict[str, float] = {}  # load and stolen time while it ran
+    switch_counters: dict[str, float] = {}  # OVS's own, after minus before
+    breakdown_ms: dict[str, float] | None = None
+    hops: list[Hop] = []
+    logs: dict[str, str] = Field(default={}, exclude=True)  # Saved under logs/.
+
+
+class Expectation(Record):
+    text: str
+    met: bool
+
+
+class Run(Result):
+    """Several trials on one build."""
+
+    kind: str = "run"
+    description: str = ""
+    valid: bool = False  # There are trials, and none is invalid.
+    interrupted: bool = False
+    metrics: dict[str, Summary] = {}
+    counters: dict[str, int] = {}
+    floor_ms: float | None = None
+    breakdown_ms: dict[str, float] | None = None
+    expectations: list[Expectation] = []
+    environment: dict[str, Any] = {}
+    metric_info: dict[str, Metric] = {}  # The first is the one judged by default.
+    spec: dict[str, Any] = {}  # An experiment file that repeats the run.
+    network: dict[str, Any] = {}  # Nodes, links and probed paths, for the drawing.
+    trials: list[Trial] = []
+
+    @property
+    def main_metric(self) -> str:
+        return next(iter(self.metric_info))
+
+    @property
+    def valid_trials(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.valid]
+
+    def values(self, metric: str) -> list[float]:
+        return [value for trial in self.valid_trials for value in trial.values(metric)]
+
+    def add(self, *trials: Trial) -> None:
+        """Number and append trials, and bring the run's figures up to date."""
+        for trial in trials:
+            self.trials.append(trial.model_copy(update={"number": len(self.trials) + 1}))
+            self.warn(*trial.warnings)
+        valid = self.valid_trials
+        self.valid = 0 < len(valid) == len(self.trials)
+        self.metrics = {
+            name: Summary.of(self.values(name), info.unit)
+            for name, info in self.metric_info.items()
+        }
+        names = dict.fromkeys(name for trial in valid for name in trial.counters)
+        self.counters = {name: sum(t.counters.get(name, 0) for t in valid) for name in names}
+        if parts := [trial.breakdown_ms for trial in valid if trial.breakdown_ms]:
+            self.breakdown_ms = {key: sum(p[key] for p in parts) / len(parts) for key in parts[0]}
+
+
+class Point(Record):
+    values: dict[str, Any]
+    metrics: dict[str, Summary]
+    valid: bool
+    folder: str  # The point's own run, relative to the sweep's folder.
+
+
+class Sweep(Result):
+    """A run for each combination of an experiment's `matrix`."""
+
+    kind: str = "sweep"
+    description: str = ""
+    valid: bool = False
+    interrupted: bool = False
+    environment: dict[str, Any] = {}
+    metric_info: dict[str, Metric] = {}
+    counters: dict[str, int] = {}
+    expectations: list[Expectation] = []
+    points: list[Point] = []

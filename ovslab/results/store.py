@@ -1,0 +1,138 @@
+"""A result on disk: `result.json`, `samples.csv` and `logs/` in one folder."""
+
+import csv
+import io
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from ovslab.errors import InputError
+from ovslab.files import make_folder, write_file
+from ovslab.results.model import FORMAT, Result, Run, Samples, Trial
+
+R = TypeVar("R", bound=Result)
+SAMPLE_COLUMNS = ("trial", "valid", "metric", "series", "time_s", "value")
+# Step N turns a document of format N into one of format N + 1.
+MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+
+
+def new_folder(name: str, out: Path | None = None) -> Path:
+    """`out` if that holds no result, else a new folder in it; by default one under `results/`."""
+    if out and not (out / "result.json").exists():
+        return make_folder(out).resolve()
+    parent = make_folder(out or Path("results"))
+    stem = re.sub(r"[^\w.+-]+", "_", name)[:80] + datetime.now().strftime("-%Y%m%d-%H%M%S")
+    for number in itertools.count(1):
+        folder = parent / (stem if number == 1 else f"{stem}-{number}")
+        if not folder.exists():
+            break
+    return make_folder(folder).resolve()
+
+
+def document(result: Result) -> dict[str, Any]:
+    """What `result.json` and `--json` hold: everything but the raw samples."""
+    without = {"trials": {"__all__": {"samples"}}} if isinstance(result, Run) else None
+    return result.model_dump(mode="json", exclude=without)
+
+
+def save(result: Result, folder: Path) -> None:
+    """Samples go first: `result.json` then never names a trial whose samples are missing."""
+    result.path = str(folder.resolve())
+    if isinstance(result, Run):
+        table = io.StringIO()
+        csv.writer(table, lineterminator="\n").writerows([SAMPLE_COLUMNS, *_rows(result)])
+        write_file(folder / "samples.csv", table.getvalue())
+    write_file(folder / "result.json", json.dumps(document(result), indent=1) + "\n")
+    if isinstance(result, Run):
+        for trial in result.trials:
+            for name, text in trial.logs.items():
+                write_file(folder / "logs" / f"trial-{trial.number}" / name, text)
+            trial.logs = {}
+
+
+def _rows(run: Run) -> Iterator[tuple[object, ...]]:
+    for trial in run.trials:
+        for samples in trial.samples:
+            start = (trial.number, int(trial.valid), _inert(samples.metric), _inert(samples.series))
+            for time, value in itertools.zip_longest(samples.times_s, samples.values):
+                yield (*start, time, value)
+
+
+def _inert(text: str) -> str:
+    """Spreadsheets run a cell that starts like a formula; a leading quote keeps it text."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r", "'")) else text
+
+
+def result_folder(path: Path) -> Path:
+    """The folder of a result, given the folder or a file in it."""
+    return path.parent if path.is_file() else path
+
+
+def is_result(path: Path) -> bool:
+    ours = path.is_dir() or path.name in ("result.json", "report.html")
+    return ours and (result_folder(path) / "result.json").is_file()
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    """A saved `result.json` of any kind, in today's format."""
+    file = result_folder(path) / "result.json"
+    try:
+        data = json.loads(file.read_bytes())
+        version, _ = int(data["format"]), data["kind"]
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}. Give the folder of a saved result.") from None
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(f"{file}: damaged, or not an ovslab result ({error}).") from None
+    if not 1 <= version <= FORMAT:
+        raise InputError(f"{file}: has format {version}; we read 1 to {FORMAT}. Upgrade ovslab.")
+    for step in range(version, FORMAT):
+        data = MIGRATIONS[step](data)
+    return {**data, "format": FORMAT, "path": str(file.parent.resolve())}
+
+
+def load(path: Path, model: type[R]) -> R:
+    """A saved result; a run comes with its samples."""
+    try:
+        result = model.model_validate(read_document(path))
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise InputError(f"{path}: damaged, or another kind: {where}: {first['msg']}.") from None
+    if isinstance(result, Run):
+        if "trials" not in result.model_fields_set:
+            raise InputError(f'{path}: holds a result of kind "{result.kind}". Give a single run.')
+        _read_samples(result_folder(path) / "samples.csv", {t.number: t for t in result.trials})
+    return result
+
+
+def _read_samples(file: Path, trials: dict[int, Trial]) -> None:
+    import pandas as pd
+
+    try:
+        table = pd.read_csv(
+            file,
+            dtype={"trial": int, "metric": str, "series": str, "time_s": float, "value": float},
+            keep_default_na=False,
+            na_values={"time_s": [""]},
+            float_precision="round_trip",
+        )
+        for (number, metric, series), rows in table.groupby(
+            ["trial", "metric", "series"], sort=False
+        ):
+            if trial := trials.get(int(str(number))):
+                trial.samples.append(
+                    Samples(
+                        metric=str(metric).removeprefix("'"),
+                        series=str(series).removeprefix("'"),
+                        values=rows["value"].tolist(),
+                        times_s=rows["time_s"].dropna().tolist(),
+                    )
+                )
+    except (OSError, ValueError, KeyError) as error:
+        raise InputError(f"{file}: missing or damaged ({error}). Restore it.") from None

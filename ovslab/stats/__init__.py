@@ -1,0 +1,1 @@
+"""Summaries, verdicts and the search's posterior. Pure: no files, no network."""
