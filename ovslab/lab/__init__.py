@@ -1,0 +1,1 @@
+"""One trial's world: namespaces, private OVS daemons, links, controllers."""

@@ -1,0 +1,115 @@
+"""Finds the programs of one OVS build: the system's, a built tree or an install prefix."""
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ovslab.errors import InputError, MeasureError
+from ovslab.files import user_path
+
+# Every program we run, and its folder in a built tree.
+PROGRAMS = {
+    "ovs-vswitchd": "vswitchd",
+    "ovsdb-server": "ovsdb",
+    "ovsdb-tool": "ovsdb",
+    "ovs-vsctl": "utilities",
+    "ovs-ofctl": "utilities",
+    "ovs-appctl": "utilities",
+}
+SCHEMA = "vswitch.ovsschema"
+INSTALL_OVS = "sudo apt-get install openvswitch-switch"
+
+
+def search_path() -> str:
+    """$PATH, with the sbin folders that an ordinary user's lacks."""
+    return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/local/sbin:/usr/sbin:/sbin"])
+
+
+def which(program: str) -> str | None:
+    return shutil.which(program, path=search_path())
+
+
+@dataclass(frozen=True)
+class Installation:
+    label: str  # How messages and reports name it.
+    programs: dict[str, Path]
+    schema: Path
+    version: str
+    dpdk: bool = False
+    source: dict[str, Any] = field(default_factory=dict)  # Commit and flags, where we built it.
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def release(self) -> tuple[int, ...]:
+        return tuple(int(part) for part in re.findall(r"\d+", self.version)[:3])
+
+    @classmethod
+    def find(cls, where: str | Path = "system") -> "Installation":
+        """`where` is "system", a built tree, an install prefix or a folder of the programs."""
+        if where == "system":
+            programs, schema = _in_system()
+        else:
+            programs, schema = _in_folder(user_path(where).resolve())
+        banner = _banner(programs["ovs-vswitchd"])
+        version = re.search(r"\) (\d\S*)", banner)
+        return cls(
+            str(where), programs, schema, version[1] if version else "unknown", "DPDK" in banner
+        )
+
+
+def _in_system() -> tuple[dict[str, Path], Path]:
+    programs = {}
+    for name in PROGRAMS:
+        if not (path := which(name)):
+            raise MeasureError(
+                f"Open vSwitch is not installed (no {name}). Run `{INSTALL_OVS}`, "
+                "or name a built tree."
+            )
+        programs[name] = Path(path).absolute()
+    for prefix in (programs["ovs-vswitchd"].parent.parent, Path("/usr")):
+        if (schema := prefix / "share/openvswitch" / SCHEMA).is_file():
+            return programs, schema
+    raise MeasureError(f"Open vSwitch's {SCHEMA} is missing. Run `{INSTALL_OVS}`.")
+
+
+def _in_folder(root: Path) -> tuple[dict[str, Path], Path]:
+    if not root.is_dir():
+        raise InputError(f'{root}: no such folder. Give "system", a built OVS tree or REPO@REV.')
+
+    def locate(name: str, folders: list[str]) -> Path:
+        for folder in folders:
+            if (root / folder / name).is_file():
+                return root / folder / name
+        raise InputError(f"{root}: has no {name}. Run `make` there, or give {root}@HEAD.")
+
+    prefixes = ["sbin", "bin", "usr/sbin", "usr/bin", "usr/local/sbin", "usr/local/bin"]
+    programs = {name: locate(name, [".", tree, *prefixes]) for name, tree in PROGRAMS.items()}
+    shares = [f"{prefix}/share/openvswitch" for prefix in (".", "usr", "usr/local")]
+    return programs, locate(SCHEMA, [".", "vswitchd", *shares, f"{_source_of(root)}/vswitchd"])
+
+
+def _source_of(root: Path) -> str:
+    """A build made outside its source tree leaves the schema behind; its Makefile says where."""
+    try:
+        makefile = (root / "Makefile").read_text(errors="replace")
+    except OSError:
+        return "."
+    match = re.search(r"^srcdir = (.+)$", makefile, re.MULTILINE)
+    return match[1] if match else "."
+
+
+def _banner(vswitchd: Path) -> str:
+    try:
+        done = subprocess.run(
+            [vswitchd, "--version"], capture_output=True, text=True, errors="replace", timeout=30
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise MeasureError(f"{vswitchd} does not run: {error}. Rebuild it.") from None
+    if done.returncode:
+        cause = done.stderr.strip() or f"exit status {done.returncode}"
+        raise MeasureError(f"{vswitchd} does not run: {cause}. Rebuild it.")
+    return done.stdout
