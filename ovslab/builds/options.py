@@ -1,0 +1,46 @@
+"""What the user may choose about building. Fields left unset take the recipe's value."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ovslab.units import format_duration
+
+DEFAULT_CACHE_SIZE = 5_000_000_000
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    recipe: str | None = None  # A name in the `bisect` catalog, or a path.
+    configure_flags: tuple[str, ...] = ()  # Added after the recipe's.
+    cflags: str | None = None
+    patch: str | None = None  # The path of a patch for every commit.
+    command: str | None = None  # A shell command that replaces the whole build.
+    python: str | None = None  # The interpreter for trees that cannot use ours.
+    dpdk: bool = False
+    timeout: float | None = None  # Seconds for one build.
+    cache: str | None = None
+    cache_size: int | None = None  # Bytes.
+
+    def to_json(self) -> dict[str, Any]:
+        return {**asdict(self), "configure_flags": list(self.configure_flags)}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "BuildOptions":
+        return cls(**{**data, "configure_flags": tuple(data.get("configure_flags", ()))})
+
+    def arguments(self) -> list[str]:
+        """The command-line flags that give these options, for a command that repeats a run."""
+        values = [
+            ("--recipe", self.recipe),
+            *(("--configure-flag", flag) for flag in self.configure_flags),
+            ("--cflags", self.cflags),
+            ("--patch", self.patch),
+            ("--build-command", self.command),
+            ("--python", self.python),
+            ("--build-timeout", None if self.timeout is None else format_duration(self.timeout)),
+            ("--cache", self.cache),
+            ("--cache-size", self.cache_size),
+        ]
+        flags = [f"{flag}={value}" for flag, value in values if value is not None]
+        return [*flags, "--dpdk"] if self.dpdk else flags

@@ -1,0 +1,242 @@
+"""Reads the history of the user's repository. Nothing here writes to it."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ovslab.builds.cache import Cache, Lease, fingerprint
+from ovslab.builds.clones import is_url, updated_clone, without_password
+from ovslab.builds.git import Git, GitError, path_list, readable
+from ovslab.builds.options import BuildOptions
+from ovslab.errors import InputError, suggest
+from ovslab.files import user_path, write_file
+from ovslab.progress import SILENT, Progress
+
+WORKTREE = "WORKTREE"  # The revision that names the checkout with its uncommitted edits.
+
+
+@dataclass(frozen=True)
+class CommitInfo:
+    hash: str
+    subject: str
+    message: str  # With the subject.
+    author: str  # Name <address>
+    date: str  # When it was committed, in ISO 8601.
+    parents: tuple[str, ...]
+
+
+class Repository:
+    def __init__(self, location: str, path: Path, cache: Cache) -> None:
+        self.location = location  # An absolute path, or a URL without its password.
+        self.path = path
+        self.warnings: list[str] = []
+        self.git = Git(path)
+        self._cache = cache
+        self._leases: list[Lease] = []
+        self._trees: dict[str, str] = {}
+        try:
+            self.object_folders = [self._git_path("objects")]
+        except GitError as error:
+            raise InputError(
+                f"{location}: cannot read it as a git repository: {error.cause}. "
+                "Give a clone of Open vSwitch, or its URL."
+            ) from None
+
+    @classmethod
+    def open(
+        cls,
+        path_or_url: str | Path,
+        options: BuildOptions | None = None,
+        progress: Progress = SILENT,
+    ) -> "Repository":
+        """A checkout, a bare repository, a bundle or a URL. The last two go to the cache."""
+        cache = Cache.of(options or BuildOptions())
+        text, path = str(path_or_url), user_path(path_or_url).resolve()
+        if path.is_dir():
+            top = Git(path).attempt("rev-parse", "--show-toplevel")
+            return cls(top or str(path), Path(top or path), cache)
+        if not is_url(text) and not path.is_file():
+            raise InputError(f"{text}: no such folder. Give a git repository, or its URL.")
+        url = str(path) if path.is_file() else text
+        lease, warnings = updated_clone(url, cache, progress)
+        repository = cls(without_password(url), lease.path / "git", cache)
+        repository._leases.append(lease)
+        repository.warnings += warnings
+        return repository
+
+    def resolve(self, rev: str) -> str:
+        """The full hash of a revision. A branch that only `origin` has is found too."""
+        if rev == WORKTREE:
+            return self._snapshot()
+        for name in (rev, f"origin/{rev}"):
+            verify = ("rev-parse", "--verify", "--quiet", "--end-of-options")
+            named = self.git.attempt(*verify, name)
+            if named and (found := self.git.attempt(*verify, f"{named}^{{commit}}")):
+                return found.removeprefix("^")
+        if self._cut_off:
+            raise self._shallow(f'has no revision "{rev}"')
+        if "\n" in (self.git.attempt("rev-parse", f"--disambiguate={rev}") or ""):
+            raise InputError(f'{self.location}: "{rev}" is ambiguous. Give more of the hash.')
+        names = self.git("for-each-ref", "--format=%(refname:short)").split()
+        hint = suggest(rev, ["HEAD", WORKTREE, *names])
+        raise InputError(
+            f'{self.location}: no revision "{rev}". {hint} If it is new, run `git fetch --tags`.'
+        )
+
+    def commit(self, hash: str) -> CommitInfo:
+        fields = "%x00".join(["%H", "%s", "%B", "%an <%ae>", "%cI", "%P"])
+        text = self._show(hash, "--no-patch", "--encoding=UTF-8", f"--format={fields}")
+        full, subject, message, author, date, parents = map(readable, text.split("\0"))
+        return CommitInfo(full, subject, message.strip(), author, date, tuple(parents.split()))
+
+    def diffstat(self, hash: str) -> str:
+        """What a commit changed; for a merge, against its first parent."""
+        stat = self._show(hash, "--format=", "--stat=80", "-m", "--first-parent")
+        return readable(stat).strip("\n")
+
+    def changed_files(self, a: str, b: str) -> list[str]:
+        names = self.git("diff-tree", "-r", "-z", "--name-only", self.tree(a), self.tree(b))
+        return [readable(name) for name in names.split("\0") if name]
+
+    def between(
+        self, good: str, bad: str, first_parent: bool = False, paths: Sequence[str] = ()
+    ) -> dict[str, list[str]]:
+        """The commits that `bad` has and `good` lacks, oldest first, each with its parents.
+
+        Parents outside the range are listed too. With `paths`, only commits that touch them
+        remain, and each names its nearest remaining ancestors as parents.
+        """
+        good, bad = self.resolve(good), self.resolve(bad)
+        walk = ["rev-list", *(["--first-parent"] if first_parent else []), bad, f"^{good}"]
+        if self._cut_off & set(self.git(*walk, "--").split() if self._cut_off else ()):
+            raise self._shallow(f"lacks commits between {good[:9]} and {bad[:9]}")
+        listing = self.git(*walk, "--topo-order", "--reverse", "--parents", "--", *paths)
+        rows = [line.split() for line in listing.splitlines()]
+        return {row[0]: row[1:2] if first_parent else row[1:] for row in rows}
+
+    def merge_base(self, a: str, b: str) -> str:
+        if base := self.git.attempt("merge-base", self.resolve(a), self.resolve(b)):
+            return base
+        if self._cut_off:
+            raise self._shallow(f"lacks the history that joins {a[:12]} and {b[:12]}")
+        raise InputError(
+            f"{self.location}: {a[:12]} and {b[:12]} share no history. Check both revisions."
+        )
+
+    def is_ancestor(self, a: str, b: str) -> bool:
+        """Whether `b` contains `a`. A commit contains itself."""
+        a, b = self.resolve(a), self.resolve(b)
+        if self._cut_off:
+            return self.merge_base(a, b) == a  # Fails where the answer lies past the cut.
+        return self.git.attempt("merge-base", "--is-ancestor", a, b) is not None
+
+    def tags(self) -> dict[str, str]:
+        """Each tag's name and commit, in the order of version numbers."""
+        fields = "%(refname:lstrip=2) %(objecttype) %(objectname) %(*objecttype) %(*objectname)"
+        listing = self.git("for-each-ref", "--sort=v:refname", f"--format={fields}", "refs/tags")
+        rows = [line.split() for line in listing.splitlines()]
+        return {readable(row[0]): row[-1] for row in rows if row[-2] == "commit"}
+
+    def tree(self, commit: str) -> str:
+        """The hash of a commit's files, which a rebase or a new message leaves as it is."""
+        if commit not in self._trees:
+            found = self.git.attempt("rev-parse", "-q", "--verify", f"{commit}^{{tree}}")
+            tree = found or self.git("rev-parse", f"{self.resolve(commit)}^{{tree}}")
+            if len(commit) != len(tree):
+                return tree  # A name can move, so only a full hash is remembered.
+            self._trees[commit] = tree
+        return self._trees[commit]
+
+    def versions_of(self, path: str, commits: Sequence[str]) -> list[str]:
+        """The text of one file in each commit, empty where it is missing."""
+        asked = "".join(f"{commit}:{path}\n" for commit in commits)
+        blobs = self.git("cat-file", "--batch-check=%(objectname)", stdin=asked).splitlines()
+        texts = {blob: self.git("cat-file", "-p", blob) for blob in set(blobs) if " " not in blob}
+        return [texts.get(blob, "") for blob in blobs]
+
+    def edited_files(self) -> list[str]:
+        """Tracked files whose uncommitted edits HEAD leaves out."""
+        if not self._has_checkout:
+            return []
+        status = self.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
+        return [readable(line[3:]) for line in status.split("\0") if line]
+
+    def bundle(self, commits: Iterable[str], target: Path) -> Path:
+        """Write these commits and their history to one file, which `open` reads anywhere."""
+        if self._cut_off:
+            raise self._shallow("cannot be sent to another machine")
+        refs = "".join(f"create refs/heads/at-{commit} {commit}\n" for commit in set(commits))
+        with self._cache.scratch() as folder, self._cache.writing():
+            git = self.borrower(folder / "git")
+            git("update-ref", "--stdin", stdin=refs)
+            git("bundle", "create", "--quiet", folder / "bundle", "--branches")
+            write_file(target, (folder / "bundle").read_bytes())
+        return target
+
+    def borrower(self, folder: Path) -> Git:
+        """A repository of our own that sees this one's objects, but none of its settings."""
+        plain = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        if not (folder / "HEAD").exists():
+            kind = self.git("rev-parse", "--show-object-format")
+            flags = ["--quiet", "--bare", "--template=", f"--object-format={kind}"]
+            Git(folder.parent, plain)("init", *flags, folder)
+        objects = path_list(self.object_folders)
+        return Git(folder, plain).having(
+            GIT_DIR=str(folder), GIT_ALTERNATE_OBJECT_DIRECTORIES=objects
+        )
+
+    def _snapshot(self) -> str:
+        """Commit the checkout as it stands, new files included, to a store in our cache."""
+        if not self._has_checkout:
+            raise InputError(f"{self.location}: has no checkout, so no {WORKTREE}. Name a commit.")
+        head = self.resolve("HEAD")
+        store = self._cache.use("snapshots", fingerprint(self.location))
+        self._leases.append(store)
+        with self._cache.scratch() as folder:
+            git = self.git.having(
+                GIT_INDEX_FILE=str(folder / "index"),
+                GIT_OBJECT_DIRECTORY=str(store.path),
+                GIT_ALTERNATE_OBJECT_DIRECTORIES=path_list(self.object_folders[:1]),
+            )
+            inert = ["-c", "core.splitIndex=false", "-c", f"core.hooksPath={os.devnull}"]
+            git(*inert, "update-index", "-z", "--index-info", stdin=self.git("ls-files", "-sz"))
+            ours = [self._cache.root, Path("results").resolve()]
+            inside = [path for path in ours if self.path in path.parents]
+            # Git refuses to be told to leave out what it ignores already.
+            seen = [path for path in inside if self.git.attempt("check-ignore", path) is None]
+            skipped = [f":(exclude,literal){path.relative_to(self.path)}" for path in seen]
+            git(*inert, "add", "--all", "--", ".", *skipped)
+            tree = git(*inert, "write-tree")
+        if tree == self.tree(head):
+            return head
+        # The same edits give the same hash, so a repeated command finds its earlier work.
+        who = f"ovslab <> {self._show(head, '--no-patch', '--format=%ct')} +0000"
+        text = f"tree {tree}\nparent {head}\nauthor {who}\ncommitter {who}\n\nUncommitted edits\n"
+        self.object_folders[1:] = [store.path]
+        self.git = self.git.having(GIT_ALTERNATE_OBJECT_DIRECTORIES=path_list([store.path]))
+        return git("hash-object", "-w", "-t", "commit", "--stdin", stdin=text)
+
+    def _show(self, commit: str, *flags: str) -> str:
+        plain = ["--no-color", "--no-show-signature", "--no-notes"]
+        return self.git("show", *plain, *flags, self.resolve(commit), "--")
+
+    def _git_path(self, name: str) -> Path:
+        return (self.path / self.git("rev-parse", "--git-path", name)).resolve()
+
+    @cached_property
+    def _has_checkout(self) -> bool:
+        return self.git("rev-parse", "--is-inside-work-tree") == "true"
+
+    @cached_property
+    def _cut_off(self) -> set[str]:
+        """The commits whose parents a shallow clone lacks."""
+        listing = self._git_path("shallow")
+        return set(listing.read_text().split()) if listing.exists() else set()
+
+    def _shallow(self, problem: str) -> InputError:
+        return InputError(
+            f"{self.location}: is a shallow clone and {problem}. Run `git fetch --unshallow "
+            "--tags` there; in GitHub Actions, check out with `fetch-depth: 0`."
+        )
