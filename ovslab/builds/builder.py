@@ -1,16 +1,39 @@
 """Builds commits, or finds them in the cache."""
 
-from dataclasses import dataclass
+import contextlib
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
+from ovslab import quiet
+from ovslab.builds import diagnosis, entries
+from ovslab.builds.cache import Cache, Lease, fingerprint
+from ovslab.builds.dpdk import check_dpdk, installed_dpdk
+from ovslab.builds.entries import Record
+from ovslab.builds.methods import Autotools, CustomCommand
 from ovslab.builds.options import BuildOptions
+from ovslab.builds.process import StepFailed, Steps, TimedOut
+from ovslab.builds.pythons import CHECK_FILE, Python, Pythons
+from ovslab.builds.recipe import Recipe
 from ovslab.builds.repository import Repository
-from ovslab.lab.installation import Installation
+from ovslab.builds.toolchain import Toolchain, jobs
+from ovslab.builds.worktree import PatchFailed, WorkTree
+from ovslab.errors import MeasureError
+from ovslab.lab.installation import PROGRAMS, SCHEMA, Installation
 from ovslab.progress import SILENT, Progress
+from ovslab.units import format_duration
+
+_GUESSED_CPU_SECONDS = 100  # For a full build, until one has been timed.
+_COMMITS_PER_HEADER_CHANGE = 25  # Roughly how often a change makes most files compile again.
 
 
 @dataclass(frozen=True)
 class Build:
+    """The programs and the log are safe from pruning while this or its installation lives."""
+
     commit: str
     installation: Installation | None  # None if the commit does not build.
     failure: str | None
@@ -19,25 +42,164 @@ class Build:
     cached: bool
     clean: bool
     digest: str | None  # Equal for commits that yield the same programs.
+    lease: Lease | None = field(default=None, repr=False, compare=False)
+
+
+class _LeasedPrograms(dict[str, Path]):
+    """Carries the lease, so that it follows every copy of an Installation."""
+
+    lease: Lease
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
 
 
 class Builder:
-    identity: str
-
     def __init__(
         self, repository: Repository, options: BuildOptions, progress: Progress = SILENT
     ) -> None:
         self.repository, self.options, self.progress = repository, options, progress
+        self.recipe = Recipe.of(options)
+        self.cache = Cache.of(options)
+        self.toolchain = Toolchain.find(self.recipe)
+        self.flags = self.recipe.settings() | self.toolchain.variables
+        if self.recipe.dpdk:
+            self.flags["dpdk"] = installed_dpdk()
+        self.identity = fingerprint(self.flags, self.toolchain.version, self.toolchain.machine)
+        self._pythons = Pythons(self.recipe.python)
+        self._seconds: dict[str, float] = {}  # Of each commit seen to build.
 
     def build(self, commit: str, clean: bool = False) -> Build:
-        raise NotImplementedError
+        """A commit that does not build is returned; a fault of the machine is raised."""
+        commit = self.repository.resolve(commit)
+        with self.cache.writing():
+            if found := self._from_cache(commit, clean):
+                return found
+            self.progress.status(f"building {commit[:9]}")
+            # If another search is building the same, wait and take its result.
+            with self.cache.use("scratch", self._names(commit)[0], alone=True):
+                return self._from_cache(commit, clean) or self._build_now(commit, clean)
 
     def is_cached(self, commit: str) -> bool:
-        raise NotImplementedError
+        folders = (self.cache.path("programs", name) for name in self._names(commit))
+        return any(record and self._stands(record) for record in map(Record.read, folders))
 
     def estimate_seconds(self, commit: str) -> float:
-        raise NotImplementedError
+        """A rough cost for choosing probes: commits near a built one share most objects."""
+        if self.is_cached(commit):
+            return 0.0
+        full = max(self._seconds.values(), default=_GUESSED_CPU_SECONDS / jobs())
+        distances = (self.repository.distance(commit, built) for built in self._seconds)
+        nearest = min(distances, default=math.inf)
+        return full * (1 - 0.9 * math.exp(-nearest / _COMMITS_PER_HEADER_CHANGE))
 
-    def check_range(self, commits: list[str]) -> None:
+    def check_range(self, commits: Sequence[str]) -> None:
         """Fail now, not hours in, if this machine lacks the Python or DPDK of some commit."""
-        raise NotImplementedError
+        if self.recipe.dpdk:
+            check_dpdk(self.repository, commits, self.flags["dpdk"])
+        if not self.recipe.command and (new := [c for c in commits if not self.is_cached(c)]):
+            self.toolchain.require()
+            checks = self.repository.versions_of(CHECK_FILE, new)
+            for check, commit in dict(zip(checks, new, strict=True)).items():
+                self._pythons.suiting(check, commit)
+
+    def _names(self, commit: str) -> tuple[str, str]:
+        """The entries of a clean build and of an incremental one."""
+        key = fingerprint(self.repository.tree(commit), self.identity)
+        return f"{key}-clean", key
+
+    def _stands(self, record: Record) -> bool:
+        return record.timeout is None or record.timeout >= self.recipe.timeout
+
+    def _from_cache(self, commit: str, clean: bool) -> Build | None:
+        for name in self._names(commit)[: 1 if clean else 2]:
+            if (found := entries.load(self.cache, name)) and self._stands(found[0]):
+                return self._describe(commit, *found, cached=True)
+        return None
+
+    def _build_now(self, commit: str, clean: bool) -> Build:
+        self.check_range([commit])
+        trees = fingerprint(self.identity, self.repository.location)
+        with (
+            quiet.building(self.progress),
+            WorkTree.lease(self.cache, trees, self.repository) as tree,
+            self.cache.use("ccache", "objects") as ccache,
+            self.cache.scratch() as folder,
+        ):
+            self.progress.status(f"building {commit[:9]}")
+            record = self._compile(commit, clean, tree, ccache, folder)
+            name = self._names(commit)[0 if record.clean else 1]
+            lease = entries.publish(self.cache, name, record, folder, diagnosis.tail(tree.log))
+            self.cache.prune()
+        return self._describe(commit, record, lease, cached=False)
+
+    def _compile(
+        self, commit: str, clean: bool, tree: WorkTree, ccache: Path, folder: Path
+    ) -> Record:
+        started = time.monotonic()
+        environment = self.toolchain.environment(self.recipe, self.cache, ccache, tree.source)
+        if python := self._python_for(commit):
+            environment |= python.offer(tree.folder / "python")
+        steps = Steps(tree.source, environment, tree.log, started + self.recipe.timeout)
+        subject = self.repository.commit(commit).subject
+        steps.note(f"$ # {commit} {subject}")
+        record = Record(commit, subject, self.identity, seconds=0, clean=True)
+        try:
+            files = tree.check_out(commit, self.recipe.patch)
+            kind = CustomCommand if self.recipe.command else Autotools
+            method = kind(tree, steps, self.recipe, files)
+            afresh = method.build(clean)
+            record = entries.with_programs(record, method.output(), tree.folder, folder)
+            record = replace(record, clean=afresh, warnings=method.warnings())
+        except PatchFailed as failure:
+            record = replace(record, failure=str(failure))
+        except TimedOut as step:
+            limit = self.recipe.timeout
+            cause = f"{step} did not end within {format_duration(limit)} (--build-timeout)"
+            steps.note(cause)
+            record = replace(record, failure=cause, timeout=limit)
+        except StepFailed as failure:
+            diagnosis.blame_machine(tree.log)
+            record = replace(record, failure=diagnosis.cause(tree.log, str(failure)))
+        return replace(record, seconds=round(time.monotonic() - started, 3))
+
+    def _python_for(self, commit: str) -> Python | None:
+        check = self.repository.versions_of(CHECK_FILE, [commit])[0]
+        with contextlib.suppress(MeasureError):  # A custom command may bring its own.
+            return self._pythons.suiting(check, commit)
+        return None
+
+    def _describe(self, commit: str, record: Record, lease: Lease, cached: bool) -> Build:
+        installation = None
+        if not record.failure:
+            installation = self._installation(commit, record, lease)
+            self._seconds[commit] = record.seconds
+        return Build(
+            commit=commit,
+            installation=installation,
+            failure=record.failure,
+            log=lease.path / entries.LOG,
+            seconds=record.seconds,
+            cached=cached,
+            clean=record.clean,
+            digest=record.digest,
+            lease=lease,
+        )
+
+    def _installation(self, commit: str, record: Record, lease: Lease) -> Installation:
+        programs = _LeasedPrograms({name: lease.path / name for name in PROGRAMS})
+        programs.lease = lease
+        try:
+            found = Installation.find(lease.path)
+        except MeasureError:  # It builds but does not run, which a trial will report.
+            found = Installation("", programs, lease.path / SCHEMA, "unknown")
+        source = {
+            "repo": self.repository.location,
+            "commit": commit,
+            "subject": self.repository.commit(commit).subject,
+            "flags": self.flags,
+            "compiler": self.toolchain.version,
+            "digest": record.digest,
+        }
+        warnings = tuple(record.warnings)
+        return replace(found, label=commit[:9], programs=programs, source=source, warnings=warnings)

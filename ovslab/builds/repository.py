@@ -1,5 +1,6 @@
 """Reads the history of the user's repository. Nothing here writes to it."""
 
+import math
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -36,6 +37,7 @@ class Repository:
         self._cache = cache
         self._leases: list[Lease] = []
         self._trees: dict[str, str] = {}
+        self._positions: dict[str, int] = {}  # In the range that was listed last.
         try:
             self.object_folders = [self._git_path("objects")]
         except GitError as error:
@@ -68,6 +70,8 @@ class Repository:
 
     def resolve(self, rev: str) -> str:
         """The full hash of a revision. A branch that only `origin` has is found too."""
+        if rev in self._positions:
+            return rev
         if rev == WORKTREE:
             return self._snapshot()
         for name in (rev, f"origin/{rev}"):
@@ -112,9 +116,18 @@ class Repository:
         walk = ["rev-list", *(["--first-parent"] if first_parent else []), bad, f"^{good}"]
         if self._cut_off & set(self.git(*walk, "--").split() if self._cut_off else ()):
             raise self._shallow(f"lacks commits between {good[:9]} and {bad[:9]}")
-        listing = self.git(*walk, "--topo-order", "--reverse", "--parents", "--", *paths)
-        rows = [line.split() for line in listing.splitlines()]
+        order = ["--topo-order", "--reverse", "--parents", "--format=%T"]
+        lines = self.git(*walk, *order, "--", *paths).splitlines()
+        rows = [line.split()[1:] for line in lines[::2]]
+        self._trees |= {row[0]: tree for row, tree in zip(rows, lines[1::2], strict=True)}
+        self._positions = {row[0]: position for position, row in enumerate(rows)}
         return {row[0]: row[1:2] if first_parent else row[1:] for row in rows}
+
+    def distance(self, a: str, b: str) -> float:
+        """How many commits apart two lie in the last `between`; infinite outside it."""
+        if a in self._positions and b in self._positions:
+            return abs(self._positions[a] - self._positions[b])
+        return math.inf
 
     def merge_base(self, a: str, b: str) -> str:
         if base := self.git.attempt("merge-base", self.resolve(a), self.resolve(b)):

@@ -53,7 +53,7 @@ class Installation:
         if where == "system":
             programs, schema = _in_system()
         else:
-            programs, schema = _in_folder(user_path(where).resolve())
+            programs, schema = locate_in_folder(user_path(where).resolve())
         banner = _banner(programs["ovs-vswitchd"])
         version = re.search(r"\) (\d\S*)", banner)
         return cls(
@@ -76,7 +76,7 @@ def _in_system() -> tuple[dict[str, Path], Path]:
     raise MeasureError(f"Open vSwitch's {SCHEMA} is missing. Run `{INSTALL_OVS}`.")
 
 
-def _in_folder(root: Path) -> tuple[dict[str, Path], Path]:
+def locate_in_folder(root: Path) -> tuple[dict[str, Path], Path]:
     if not root.is_dir():
         raise InputError(f'{root}: no such folder. Give "system", a built OVS tree or REPO@REV.')
 

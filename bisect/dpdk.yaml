@@ -1,0 +1,2 @@
+description: With DPDK ports, linked to the installed DPDK, which must suit every commit.
+dpdk: true

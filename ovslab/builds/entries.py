@@ -1,0 +1,124 @@
+"""One finished build in the cache: its programs, its log and the record that makes it count."""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import time
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from ovslab.builds.cache import Cache, Lease, fingerprint
+from ovslab.builds.process import StepFailed, output_of
+from ovslab.errors import InputError
+from ovslab.files import write_file
+from ovslab.lab.installation import SCHEMA, locate_in_folder
+
+RECORD = "build.json"
+LOG = "build.log"
+
+
+@dataclass(frozen=True)
+class Record:
+    commit: str  # The first that was built; others with the same files share the entry.
+    subject: str
+    identity: str
+    seconds: float
+    clean: bool
+    failure: str | None = None
+    timeout: float | None = None  # The limit that the build ran into, if it did.
+    digest: str | None = None
+    files: dict[str, str] = field(default_factory=dict)  # Each program's SHA-256.
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, folder: Path) -> "Record | None":
+        try:
+            return cls(**json.loads((folder / RECORD).read_text()))
+        except (OSError, ValueError, TypeError):
+            return None
+
+
+def load(cache: Cache, name: str) -> tuple[Record, Lease] | None:
+    """An entry, safe from pruning while the lease lives. A damaged one is deleted."""
+    if not (lease := Lease.take(cache.path("programs", name))):
+        return None
+    record = Record.read(lease.path)
+    if record and (lease.path / LOG).exists() and _is_intact(record, lease.path):
+        with contextlib.suppress(OSError):
+            os.utime(lease.path)
+        return record, lease
+    lease.release()
+    cache.remove(lease.path)
+    return None
+
+
+def _is_intact(record: Record, folder: Path) -> bool:
+    try:
+        for name, checksum in record.files.items():
+            if _sha256(folder / name) != checksum:
+                return False
+            if name != SCHEMA and not os.access(folder / name, os.X_OK):
+                (folder / name).chmod(0o755)  # Zip archives, as CI systems make, drop the mode.
+    except OSError:
+        return False
+    return True
+
+
+def with_programs(record: Record, built: Path, tree: Path, folder: Path) -> Record:
+    """Copy the programs out of the work tree, which the next build will change."""
+    try:
+        programs, schema = locate_in_folder(built)
+    except InputError as error:
+        missing = re.search(r"has no (\S+)\. ", str(error))
+        raise StepFailed(f"the build left no {missing[1] if missing else 'programs'}") from None
+    for name, path in {**programs, SCHEMA: schema}.items():
+        content = path.read_bytes()
+        if name != SCHEMA and _depends_on(tree, path, content):
+            raise InputError(
+                f"The built {name} runs code from the work tree, which the next build would "
+                "change under it. Build with --disable-shared, and leave real programs."
+            )
+        write_file(folder / name, content)
+        (folder / name).chmod(0o644 if name == SCHEMA else 0o755)
+    files = {name: _sha256(folder / name) for name in [*programs, SCHEMA]}
+    digest = fingerprint([_code_of(folder / name) for name in files])
+    return replace(record, files=files, digest=digest)
+
+
+def publish(cache: Cache, name: str, record: Record, folder: Path, log: str) -> Lease:
+    """Rename a filled scratch folder into place: an entry is there whole, or not at all."""
+    write_file(folder / LOG, log)
+    write_file(folder / RECORD, json.dumps(asdict(record), indent=1))
+    with cache.use("programs", ""):
+        target = cache.path("programs", name)
+        if target.exists() and not cache.remove(target):  # Replaced, but someone still reads it.
+            target.rename(cache.path("scratch", f"{name}-{time.time_ns()}"))
+        folder.rename(target)
+    return cache.use("programs", name)
+
+
+def _depends_on(tree: Path, program: Path, content: bytes) -> bool:
+    if content.startswith(b"#!"):
+        return b"temporary wrapper script" in content[:400] or os.fsencode(tree) in content
+    headers = output_of("objdump", "-p", program) or ""
+    own_library = re.search(r"NEEDED +lib(openvswitch|ofproto|ovsdb)", headers)
+    paths = re.findall(r"R(?:UN)?PATH +(.*)", headers)
+    return bool(own_library) or any(str(tree) in path for path in paths)
+
+
+def _code_of(path: Path) -> str:
+    """A hash of what gets loaded, which leaves out debug information and the build id."""
+    image = path.with_name("image")
+    try:
+        strip = ["-O", "binary", "--remove-section=.note.gnu.build-id"]
+        is_object = output_of("objcopy", *strip, path, image) is not None
+        return _sha256(image if is_object else path)
+    finally:
+        image.unlink(missing_ok=True)
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

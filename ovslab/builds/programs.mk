@@ -1,0 +1,21 @@
+# Read after a tree's own Makefile, to build its programs and nothing else.
+
+# Warnings change no code, and their flags differ between commits, which would defeat ccache.
+# GCC 14 made errors of three that old trees trip.
+override WARNING_FLAGS := $(filter-out -W%,$(WARNING_FLAGS)) -w -pipe \
+    -Wno-error=implicit-function-declaration -Wno-error=incompatible-pointer-types \
+    -Wno-error=int-conversion
+
+# Header dependencies, without the second that automake's scheme adds to every configure.
+override CPPFLAGS += -MMD -MP -MT $@ -MF $@.d
+-include $(shell find . -name '*o.d')
+
+# Libtool takes longer to start than ccache takes to deliver an object.
+ifeq ($(shell grep -s -m2 -E '^(build_libtool_libs|pic_mode)=' libtool),build_libtool_libs=no pic_mode=default)
+override LIBTOOL = /bin/sh ../libtool.sh
+endif
+
+.DELETE_ON_ERROR:
+
+.PHONY: ovslab-sources
+ovslab-sources: $(filter-out tests/% vtep/% ovn/% python/%,$(BUILT_SOURCES))

@@ -1,0 +1,150 @@
+"""How every commit is built: a file of the `bisect` catalog, with the user's flags on top."""
+
+import hashlib
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from ovslab import catalog
+from ovslab.builds.git import Git, GitError
+from ovslab.builds.options import BuildOptions
+from ovslab.errors import InputError
+from ovslab.files import MEGABYTE, read_text, user_path
+from ovslab.spec import limits
+from ovslab.spec.document import Document
+from ovslab.spec.model import Duration, Model, Text, UserFile, as_list
+from ovslab.spec.template import Rendered
+
+PATCH_BYTES = 20 * MEGABYTE
+
+
+def _flags(value: Any) -> list[str]:
+    """One flag a list item, or several in a text; `NAME=a b` is one setting."""
+    flags = []
+    for item in map(str, as_list(value)):
+        name, equals, setting = item.partition("=")
+        whole = equals and name.isidentifier() and not setting.startswith(("'", '"'))
+        flags += [item] if whole and " --" not in item else shlex.split(item)
+    for flag in flags:
+        if not flag.startswith("--") and not ("=" in flag and flag.split("=")[0].isidentifier()):
+            raise ValueError(f'"{flag}" is no flag of configure. Write --NAME or NAME=VALUE.')
+        if flag in ("--enable-shared", "--enable-shared=yes", "--disable-static"):
+            raise ValueError(f"{flag} gives programs that cannot leave their tree. Remove it.")
+    return flags
+
+
+def _joined(value: Any) -> Any:
+    return " ".join(map(str, value)) if isinstance(value, list) else value
+
+
+def _lines(value: Any) -> Any:
+    return "\n".join(map(str, value)) if isinstance(value, list) else value
+
+
+def _spaced(text: str) -> str:
+    return " ".join(text.split())
+
+
+class RecipeFile(Model):
+    description: Text = ""
+    configure: Annotated[list[str], BeforeValidator(_flags)] = Field(default_factory=list)
+    cflags: Annotated[Text, BeforeValidator(_joined), AfterValidator(_spaced)] | None = None
+    patch: UserFile | None = None
+    command: Annotated[Text, BeforeValidator(_lines)] | None = None
+    python: Text | None = None
+    dpdk: bool = False
+    timeout: Annotated[Duration, Field(gt=0)] | None = None
+
+    @classmethod
+    def read(cls, path: Path) -> "RecipeFile":
+        source = Rendered(read_text(path, limits.FILE_BYTES), [], [])
+        return Document.parse(path, source).validate(cls)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    configure: tuple[str, ...]
+    cflags: str
+    patch: bytes | None
+    command: str | None
+    python: str | None
+    dpdk: bool
+    timeout: float
+
+    @classmethod
+    def of(cls, options: BuildOptions) -> "Recipe":
+        base = RecipeFile.read(catalog.shipped("bisect") / "default.yaml")
+        chosen = RecipeFile.read(catalog.find("bisect", options.recipe or "default"))
+        try:
+            added = [*chosen.configure, *_flags(options.configure_flags)]
+        except ValueError as error:
+            raise InputError(f"--configure-flag: {error}") from None
+        if options.timeout is not None and options.timeout <= 0:
+            raise InputError("--build-timeout: must be more than zero, as in 20min.")
+        # The last of a repeated flag is the one that configure obeys.
+        flags = list(dict.fromkeys(reversed([*base.configure, *added])))[::-1]
+        stated = [flag.removeprefix("CFLAGS=") for flag in flags if flag.startswith("CFLAGS=")]
+        cflags = [options.cflags, *reversed(stated), chosen.cflags, base.cflags]
+        patch = user_path(options.patch) if options.patch else chosen.patch
+        wants_dpdk = any(f.startswith("--with-dpdk") and not f.endswith("=no") for f in flags)
+        return cls(
+            configure=tuple(flag for flag in flags if not flag.startswith("CFLAGS=")),
+            cflags=_spaced(next(value for value in cflags if value is not None)),
+            patch=_read_patch(patch) if patch else None,
+            command=options.command or chosen.command,
+            python=options.python or chosen.python,
+            dpdk=options.dpdk or chosen.dpdk or wants_dpdk,
+            timeout=options.timeout or chosen.timeout or base.timeout or 0,
+        )
+
+    def settings(self) -> dict[str, Any]:
+        """All that shapes the programs, as results record it."""
+        settings = {
+            "configure": list(self.configure),
+            "cflags": self.cflags,
+            "dpdk": self.dpdk,
+            "patch": self.patch and hashlib.sha256(self.patch).hexdigest()[:12],
+            "command": self.command,
+            "scripts": _scripts_in(self.command or ""),
+        }
+        return {name: value for name, value in settings.items() if value}
+
+
+def _read_patch(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            patch = file.read(PATCH_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror}. Check the path.") from None
+    if len(patch) > PATCH_BYTES:
+        raise InputError(f"{path}: larger than the limit of {PATCH_BYTES // MEGABYTE} MB.")
+    # Only a patch that an editor or mailer converted is decoded; others may hold any bytes.
+    if b"\0" in patch or b"\r" in patch.partition(b"@@")[0] or patch.startswith(b"\xef\xbb\xbf"):
+        patch = read_text(path, PATCH_BYTES).encode()
+    patch = patch if patch.endswith(b"\n") else patch + b"\n"
+    try:
+        Git(Path("/"))("apply", "--numstat", stdin=patch)
+    except GitError as error:
+        raise InputError(
+            f"{path}: not a patch: {error.cause}. Write it with `git diff` or `git format-patch`."
+        ) from None
+    return patch
+
+
+def _scripts_in(command: str) -> list[str]:
+    """Hashes of the scripts outside the tree that a command names, so that edits count."""
+    words = (word.strip("\"';()") for word in command.split())
+    paths = [user_path(word) for word in words if word.startswith(("/", "~/"))]
+    hashes = []
+    for path in paths:
+        try:
+            if path.is_file() and path.stat().st_size < MEGABYTE:
+                content = path.read_bytes()
+                if path.suffix in (".sh", ".py", ".mk") or content.startswith(b"#!"):
+                    hashes.append(hashlib.sha256(content).hexdigest()[:12])
+        except OSError:
+            continue
+    return hashes
