@@ -90,13 +90,13 @@ class Session:
         return sequence + _WRAP * max(0, round((self.highest - sequence) / _WRAP))
 
     def add(self, event: Reply | NoReply) -> None:
-        if isinstance(event, Reply) and event.duplicate:
+        number = self.place(event.sequence)
+        if isinstance(event, Reply) and (event.duplicate or number in self.replies):
             self.duplicates.append(event)
             return
-        number = self.place(event.sequence)
         self.highest = max(number, self.highest or 0)
         if isinstance(event, Reply):
-            self.replies.setdefault(number, event)
+            self.replies[number] = event
         else:
             self.unanswered.add(number)
 
@@ -108,7 +108,11 @@ class Session:
             return False
         if (self.replies or self.header) and self.numbered != (event.sequence is not None):
             return True
-        return self.place(event.sequence) in self.replies
+        number = self.place(event.sequence)
+        if not (earlier := self.replies.get(number)):
+            return False
+        # macOS does not mark the further answers to a broadcast as duplicates.
+        return not self.header or (earlier.source == event.source and number != self.highest)
 
 
 def _as_typed(seconds: float) -> float | None:

@@ -1,0 +1,68 @@
+"""Mininet's `--custom` files, scripts and `--topo` strings. They run in a confined child."""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ovslab.errors import InputError, MeasureError
+from ovslab.spec.importers.draft import Draft
+
+SCRIPT_SECONDS = 10
+SCRIPT_MEMORY_BYTES = 1 << 30
+BUILT_IN = ("minimal", "single", "reversed", "linear", "tree", "torus")
+
+
+def is_script(text: str) -> bool:
+    return bool(re.search(r"(?m)^[ \t]*(from|import)\s+mininet\b|\.add(Switch|Host)\s*\(", text))
+
+
+def is_topo_string(text: str) -> bool:
+    return text.partition(",")[0].strip().lower() in BUILT_IN
+
+
+def read_topo_string(topo: str) -> Draft:
+    """One of Mininet's own topologies, such as `tree,depth=2,fanout=3`."""
+    return _ask_child({"text": "", "path": "", "topo": topo}, topo)
+
+
+def read_script(text: str, path: Path, topo: str | None = None) -> Draft:
+    """`topo` chooses among the file's topologies and gives arguments, as `mn --topo` does."""
+    return _ask_child({"text": text, "path": str(path), "topo": topo}, str(path))
+
+
+def _ask_child(request: dict[str, str | None], source: str) -> Draft:
+    # Files, not pipes: the child's limit on file size then caps what we read back.
+    with tempfile.TemporaryFile() as answer, tempfile.TemporaryFile() as errors:
+        try:
+            subprocess.run(
+                [sys.executable, "-B", "-P", "-m", f"{__name__}.child"],
+                input=json.dumps(request).encode(),
+                stdout=answer,
+                stderr=errors,
+                timeout=3 * SCRIPT_SECONDS,
+                start_new_session=True,  # Away from the user's terminal.
+            )
+        except subprocess.TimeoutExpired:
+            raise InputError(
+                f"{source}: still running after {3 * SCRIPT_SECONDS} s. {_HINT}"
+            ) from None
+        answer.seek(0)
+        errors.seek(0)
+        reply, failure = answer.read(), errors.read().decode(errors="replace").strip()
+    if failure:  # Standard error is closed before the script starts, so this is our own.
+        raise MeasureError(f"{source}: cannot run it safely: {failure.splitlines()[-1]}")
+    try:
+        outcome = json.loads(reply)
+        if "error" in outcome:
+            raise InputError(str(outcome["error"]))
+        return Draft.model_validate(outcome["draft"])
+    except (ValueError, KeyError, TypeError, ValidationError):
+        raise InputError(f"{source}: it crashed, or ran out of time or memory. {_HINT}") from None
+
+
+_HINT = "Keep to the code that builds the topology."
