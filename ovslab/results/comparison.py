@@ -1,0 +1,104 @@
+"""The stored form of a verdict, and of a table of verdicts."""
+
+from typing import Any
+
+from ovslab.errors import Exit
+from ovslab.results.criterion import Criterion
+from ovslab.results.model import Record, Result, Summary
+from ovslab.stats.verdict import CONFIDENCE, Verdict
+
+Interval = tuple[float | None, float | None]  # None where the data give no bound.
+
+
+class Side(Record):
+    label: str
+    figures: list[float] = []  # One for each trial that entered the verdict.
+    broken: int = 0  # Trials that did not.
+    typical: float | None = None  # The trimmed mean of the figures, geometric where it can be.
+    samples: Summary | None = None
+    quantiles: list[float] = []  # Of all samples, evenly spaced, for the drawing.
+    loss_pct: float | None = None
+    breakdown_ms: dict[str, float] | None = None
+    environment: dict[str, Any] = {}
+
+
+class CounterMove(Record):
+    """One of the switch's own counters, as a mean per trial."""
+
+    name: str
+    base: float
+    head: float
+
+
+class Explanation(Record):
+    sentence: str = ""
+    stage: str | None = None  # The one that took most of the change.
+    counters: list[CounterMove] = []
+
+
+class Comparison(Result):
+    """Two sides and a verdict. `kind` is "compare" or "ab"."""
+
+    kind: str = "compare"
+    metric: str
+    verdict: Verdict = "inconclusive"
+    ratio: float | None = None  # Head over base. None for points, and over a base of zero.
+    ratio_ci: Interval | None = None
+    difference: float | None = None  # Head minus base, in the metric's unit.
+    difference_ci: Interval | None = None
+    confidence: float = CONFIDENCE
+    criterion: Criterion
+    base: Side
+    head: Side
+    paired: bool = False
+    notes: list[str] = []  # What the verdict means, and what to do next.
+    differences: list[str] = []  # In the sides' experiments and machines.
+    explanation: Explanation = Explanation()
+    network: dict[str, Any] = {}
+    failure: str | None = None  # Why a side could not be measured.
+    interrupted: bool = False
+    # As a row of a table:
+    experiment: str = ""
+    point: dict[str, Any] = {}
+    commit: str | None = None
+    subject: str = ""
+
+    @property
+    def exit_code(self) -> Exit:
+        if self.failure:
+            return Exit.CANNOT_MEASURE
+        codes = {"regression": Exit.REGRESSION, "inconclusive": Exit.INCONCLUSIVE}
+        return codes.get(self.verdict, Exit.OK)
+
+    @property
+    def severity(self) -> int:
+        order = ("same", "improvement", "inconclusive", "failure", "regression")
+        return order.index("failure" if self.failure else self.verdict)
+
+
+class ComparisonTable(Result):
+    """Several experiments, points or commits. The figures at the top are the worst row's."""
+
+    kind: str = "ab_table"
+    metric: str = ""
+    verdict: Verdict = "inconclusive"
+    ratio: float | None = None
+    ratio_ci: Interval | None = None
+    base: str
+    head: str
+    interrupted: bool = False
+    comparisons: list[Comparison] = []
+
+    @property
+    def worst(self) -> Comparison:
+        return max(self.comparisons, key=lambda comparison: comparison.severity)
+
+    @property
+    def exit_code(self) -> Exit:
+        return self.worst.exit_code
+
+    def sum_up(self) -> None:
+        worst = self.worst
+        self.metric, self.verdict = worst.metric, worst.verdict
+        self.ratio, self.ratio_ci = worst.ratio, worst.ratio_ci
+        self.warn(*(warning for row in self.comparisons for warning in row.warnings))

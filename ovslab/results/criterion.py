@@ -1,0 +1,118 @@
+"""What a verdict is about: one figure of each trial, and how large a change matters."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, get_args
+
+from ovslab.errors import InputError, suggest
+from ovslab.results.model import Metric, Record, Trial
+from ovslab.stats.verdict import THRESHOLD, Rule
+from ovslab.units import parse_percent
+
+Stat = Literal["median", "mean", "p95", "p99"]
+
+LOSS = "loss_pct"
+MOST_LOST = 50.0  # Percent. Beyond it, the replies that came say little about latency.
+_PERCENTILES = {"median": 50, "p95": 95, "p99": 99}
+_FEWEST_SAMPLES = {"p95": 20, "p99": 100}  # Below these, the percentile is just the maximum.
+
+
+class Criterion(Record):
+    metric: str
+    info: Metric
+    stat: Stat = "median"
+    threshold_pct: float = 100 * THRESHOLD
+
+    @classmethod
+    def choose(
+        cls,
+        metrics: Mapping[str, Metric],
+        metric: str | None = None,
+        stat: str | None = None,
+        threshold: str | None = None,
+    ) -> "Criterion":
+        """From the user's words. By default: the first metric, its median, and 5 %."""
+        name = _metric_named(metric, metrics) if metric else next(iter(metrics))
+        # The median of several host pairs' loss would hide one pair that loses everything.
+        stat = stat.lower() if stat else "mean" if metrics[name].unit == "%" else "median"
+        if stat not in get_args(Stat):
+            raise InputError(f'--stat: no statistic "{stat}". {suggest(stat, get_args(Stat))}')
+        fields = {"metric": name, "info": metrics[name], "stat": stat}
+        return cls.model_validate({**fields, "threshold_pct": _percent(threshold)})
+
+    @property
+    def in_points(self) -> bool:
+        return self.info.unit == "%"
+
+    @property
+    def is_tail(self) -> bool:
+        return self.stat in _FEWEST_SAMPLES
+
+    @property
+    def is_latency(self) -> bool:
+        """Whether lost probes, which leave no sample, flatter this metric."""
+        return self.info.unit == "ms" and self.info.better == "lower"
+
+    @property
+    def label(self) -> str:
+        return self.info.label if self.in_points else f"{self.stat} {self.info.label}"
+
+    def rule(self, comparisons: int = 1) -> Rule:
+        higher = self.info.better == "higher"
+        return Rule(self.threshold_pct / 100, higher, self.in_points, comparisons)
+
+    def of(self, samples: Sequence[float]) -> float:
+        import numpy as np
+
+        if len(samples) == 1:
+            return float(samples[0])
+        if self.stat == "mean":
+            return float(np.mean(samples))
+        return float(np.percentile(samples, _PERCENTILES[self.stat]))
+
+    def figure(self, trial: Trial) -> float | None:
+        """The trial's one figure, or None if it broke or has no sample of the metric."""
+        samples = trial.values(self.metric)
+        if not trial.valid or not samples:
+            return None
+        needed = _FEWEST_SAMPLES.get(self.stat, 0)
+        if len(samples) < needed * (1 - (loss_of(trial) or 0) / 100) - 1e-6:
+            raise InputError(
+                f"--stat {self.stat} needs {needed} samples of {self.metric} in a trial, and this "
+                f"one has {len(samples)}. Take more (for pings, --set workload.count={needed}), "
+                "or judge the median."
+            )
+        if (figure := self.of(samples)) < 0:
+            raise InputError(
+                f"{self.metric} is negative ({figure:g}), so it has no ratio. "
+                "Compare the amounts themselves, not their differences."
+            )
+        return figure
+
+    def mostly_lost(self, trial: Trial) -> bool:
+        return trial.valid and self.is_latency and (loss_of(trial) or 0) > MOST_LOST
+
+
+def loss_of(trial: Trial) -> float | None:
+    values = trial.values(LOSS)
+    return sum(values) / len(values) if values else None
+
+
+def _metric_named(text: str, metrics: Mapping[str, Metric]) -> str:
+    """Names carry their unit, which the user may leave out: "loss" is "loss_pct"."""
+    if text in metrics:
+        return text
+    stem = f"{text.lower()}_"
+    matches = [name for name in metrics if f"{name.lower()}_".startswith(stem)]
+    if len(matches) != 1:
+        raise InputError(f'--metric: no metric "{text}" here. {suggest(text, matches or metrics)}')
+    return matches[0]
+
+
+def _percent(threshold: str | None) -> float:
+    try:
+        percent = 100 * THRESHOLD if threshold is None else parse_percent(threshold)
+    except ValueError as error:
+        raise InputError(f"--threshold: {error}") from None
+    if percent <= 0:
+        raise InputError("--threshold: no measurement can rule out every change. Give 1% or so.")
+    return percent

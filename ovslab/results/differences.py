@@ -1,0 +1,32 @@
+"""Names what differs between two runs, other than what they measured."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ovslab.results.model import Run
+
+# These say nothing about what a trial measures.
+_IDLE_KEYS = ("description", "trials", "expect", "control")
+_LONGEST_VALUE = 60
+
+
+def differences(base: Run, head: Run) -> list[str]:
+    """Lines such as "workload.interval: 1s → 200ms"."""
+    # A ping log tells only part of its experiment; what it does not tell is no difference.
+    partial = not (base.environment and head.environment)
+    specs = [{k: v for k, v in run.spec.items() if k not in _IDLE_KEYS} for run in (base, head)]
+    found = [
+        *_walk("", specs[0], specs[1], partial),
+        *_walk("", base.environment, head.environment, partial),
+    ]
+    return list(dict.fromkeys(found))
+
+
+def _walk(path: str, base: Any, head: Any, partial: bool) -> Iterator[str]:
+    if isinstance(base, Mapping) and isinstance(head, Mapping):
+        for key in dict.fromkeys([*base, *head]):
+            yield from _walk(f"{path}.{key}".lstrip("."), base.get(key), head.get(key), partial)
+    elif base != head and not (partial and None in (base, head)):
+        texts = ["not set" if value is None else str(value) for value in (base, head)]
+        fits = max(map(len, texts)) <= _LONGEST_VALUE
+        yield f"{path}: {texts[0]} → {texts[1]}" if fits else f"{path} differs"

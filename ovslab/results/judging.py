@@ -1,0 +1,134 @@
+"""Makes the stored comparison of two runs: figures, verdict, explanation and advice."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+
+from ovslab.results.comparison import Comparison, Interval, Side
+from ovslab.results.criterion import Criterion, loss_of
+from ovslab.results.differences import differences
+from ovslab.results.explanation import explain
+from ovslab.results.model import Run, Summary, Trial
+from ovslab.results.ruling import Ruling, rule_on
+from ovslab.stats.verdict import Judgement
+from ovslab.units import format_number, format_quantity
+
+_QUANTILES = 101
+
+
+def compare_runs(
+    base: Run,
+    head: Run,
+    criterion: Criterion,
+    labels: tuple[str, str],
+    pairs: Sequence[tuple[Trial, Trial]] | None = None,
+    comparisons: int = 1,
+) -> Comparison:
+    """`pairs` are the runs' trials as they were interleaved, if they were."""
+    if pairs is None:
+        ruling = rule_on(base.trials, head.trials, criterion, False, comparisons)
+    else:
+        firsts, seconds = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+        ruling = rule_on(firsts, seconds, criterion, True, comparisons)
+    comparison = Comparison(
+        name=head.name,
+        metric=ruling.criterion.metric,
+        verdict=ruling.verdict,
+        confidence=criterion.rule(comparisons).confidence,
+        criterion=ruling.criterion,
+        base=_side(labels[0], base, ruling.base, ruling.criterion),
+        head=_side(labels[1], head, ruling.head, ruling.criterion),
+        paired=pairs is not None,
+        differences=differences(base, head),
+        network=head.network or base.network,
+    )
+    if ruling.judgement:
+        _fill_figures(comparison, ruling.judgement)
+    if comparison.verdict in ("regression", "improvement"):
+        comparison.explanation = explain(base, head)
+    comparison.notes = _notes(comparison, ruling, base.floor_ms)
+    for run, side in ((base, comparison.base), (head, comparison.head)):
+        comparison.warn(*run.warnings)
+        if side.broken:
+            problem = next((p for trial in run.trials for p in trial.problems), "no reason given")
+            comparison.warn(
+                f"{side.broken} of {len(run.trials)} trials of {side.label} broke and are left "
+                f"out: {problem}"
+            )
+    return comparison
+
+
+def _side(label: str, run: Run, trials: list[Trial], criterion: Criterion) -> Side:
+    import numpy as np
+
+    values = [value for trial in trials for value in trial.values(criterion.metric)]
+    losses = [loss for trial in run.valid_trials if (loss := loss_of(trial)) is not None]
+    few = len(values) <= _QUANTILES
+    return Side(
+        label=label,
+        figures=[criterion.of(trial.values(criterion.metric)) for trial in trials],
+        broken=len(run.trials) - len(run.valid_trials),
+        samples=Summary.of(values, criterion.info.unit),
+        quantiles=sorted(values)
+        if few
+        else list(np.quantile(values, np.linspace(0, 1, _QUANTILES))),
+        loss_pct=fmean(losses) if losses else None,
+        breakdown_ms=run.breakdown_ms,
+        environment=run.environment,
+    )
+
+
+def _fill_figures(comparison: Comparison, judgement: Judgement) -> None:
+    scale, change = judgement.scale, judgement.change
+    comparison.base.typical, comparison.head.typical = judgement.base, judgement.head
+    low, high = change.bounds(judgement.rule.confidence)
+    if scale.kind == "log":
+        amounts = [judgement.base * (scale.ratio(d) - 1) for d in (change.centre, low, high)]
+    else:
+        amounts = [scale.value(d) for d in (change.centre, low, high)]
+    comparison.difference = _finite(amounts[0])
+    if scale.kind != "points":
+        comparison.ratio = _finite(scale.ratio(change.centre))
+    if math.isfinite(change.error):
+        comparison.difference_ci = _interval(amounts[1], amounts[2])
+        if comparison.ratio is not None:
+            comparison.ratio_ci = _interval(scale.ratio(low), scale.ratio(high))
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _interval(low: float, high: float) -> Interval:
+    return _finite(low), _finite(high)
+
+
+def _notes(comparison: Comparison, ruling: Ruling, floor_ms: float | None) -> list[str]:
+    if ruling.note:
+        return [ruling.note]
+    low, high = comparison.difference_ci or (None, None)
+    base, criterion = comparison.base.typical, comparison.criterion
+    if low is None or high is None or base is None:
+        return []
+    if comparison.verdict == "inconclusive":
+        ends = " to ".join(_amount(end, base, criterion, signed=True) for end in (low, high))
+        return [f"The change may be anything from {ends}."]
+    if comparison.verdict != "same":
+        return []
+    if not criterion.in_points and not base:
+        return ["Every trial of both sides gave zero."]
+    notes = [f"A change of more than {_amount(max(-low, high), base, criterion)} is ruled out."]
+    if criterion.is_latency and floor_ms and floor_ms > base / 4:
+        notes.append(
+            f"Link delay is {format_number(floor_ms)} ms of the {format_number(base)} ms and "
+            "dilutes a change in the slow path. To see a small one, use upcall_latency."
+        )
+    return notes
+
+
+def _amount(difference: float, base: float, criterion: Criterion, signed: bool = False) -> str:
+    sign = ("−" if difference < 0 else "+") if signed else ""
+    if criterion.in_points:
+        return f"{sign}{format_number(abs(difference))} points"
+    absolute = sign + format_quantity(abs(difference), criterion.info.unit)
+    return f"{sign}{100 * abs(difference) / base:.1f} % ({absolute})" if base else absolute

@@ -1,0 +1,94 @@
+"""Every finished build and trial of a search, appended to a file as it comes."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from ovslab.errors import InputError, MeasureError
+from ovslab.files import give_to_user, make_folder, write_file
+from ovslab.results.model import Record, Trial
+from ovslab.search.executor import Built, Variant
+
+FILE = "journal.jsonl"
+
+
+class Measured(Record):
+    question: str  # What the trial was run for. It answers no other question.
+    probe: int
+    commits: list[str]  # All that the probe was to measure.
+    commit: str
+    variant: Variant
+    machine: str = ""
+    trial: Trial
+
+
+class Skip(Record):
+    commit: str
+    state: Literal["does not build", "does not run"]
+    reason: str
+
+
+class _Line(Record):
+    built: Built | None = None
+    measured: Measured | None = None
+    skip: Skip | None = None
+
+
+class Journal:
+    """Without a folder, it lives in memory only."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder
+        self.builds: list[Built] = []
+        self.trials: list[Measured] = []
+        self.skips: dict[str, Skip] = {}
+        if folder and (folder / FILE).exists():
+            self._read(folder / FILE)
+
+    def add(self, entry: Built | Measured | Skip) -> None:
+        if self.folder:
+            self._write(self.folder, entry)
+        self._keep(entry)
+
+    def _keep(self, entry: Built | Measured | Skip) -> None:
+        if isinstance(entry, Built):
+            self.builds.append(entry)
+        elif isinstance(entry, Measured):
+            self.trials.append(entry)
+        else:
+            self.skips[entry.commit] = entry
+
+    def _write(self, folder: Path, entry: Built | Measured | Skip) -> None:
+        line = _Line.model_validate({type(entry).__name__.lower(): entry})
+        path = make_folder(folder) / FILE
+        try:
+            with path.open("ab") as file:
+                give_to_user(file.fileno())
+                file.write(line.model_dump_json(exclude_none=True).encode() + b"\n")
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise MeasureError(
+                f"{path}: cannot write it: {error.strerror}. "
+                "Free space, and run the same command to resume."
+            ) from None
+        if isinstance(entry, Built) and entry.log:
+            write_file(folder / "logs" / f"build-{entry.commit[:12]}.log", entry.log)
+        if isinstance(entry, Measured):
+            for name, text in entry.trial.logs.items():
+                write_file(folder / "logs" / f"trial-{len(self.trials) + 1}" / name, text)
+            entry.trial.logs = {}
+
+    def _read(self, path: Path) -> None:
+        *lines, torn = path.read_bytes().split(b"\n")
+        if torn:  # The search was killed, or the disk filled, in the middle of a line.
+            os.truncate(path, sum(len(line) + 1 for line in lines))
+        for number, text in enumerate(lines, 1):
+            try:
+                line = _Line.model_validate_json(text)
+            except ValidationError:
+                raise InputError(f"{path}:{number}: damaged. Start again with --fresh.") from None
+            if entry := line.built or line.measured or line.skip:
+                self._keep(entry)

@@ -1,0 +1,139 @@
+"""From trials' figures to a verdict, and when to look at a growing set of pairs."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from ovslab.stats.estimate import TRIM, Estimate, resampled, trimmed_mean
+from ovslab.stats.scale import Scale
+
+Verdict = Literal["regression", "improvement", "same", "inconclusive"]
+
+THRESHOLD = 0.05
+CONFIDENCE = 0.99
+HUGE = 0.5  # A change this large is plain from few and short trials.
+FEWEST_PAIRS = 3
+# Every look is a chance to be fooled, so they thin out. Those at 4, 9 and 14 come just
+# before trimming takes one more pair from each end.
+_LOOKS = (FEWEST_PAIRS, 4, 6, 9, 14, 20, 30, 45, 70, 100, 150, 250, 400, 650)
+_MARGIN = 0.4  # Of the threshold: how far from zero the whole interval of a change must be.
+_LEAST_SPREAD = 0.005
+_LONE_TRIAL_SPREAD = 0.05  # Assumed between trials where there is only one to go by.
+
+
+@dataclass(frozen=True)
+class Rule:
+    threshold: float = THRESHOLD  # The smallest change that matters, as a fraction.
+    higher_is_better: bool = False
+    points: bool = False
+    comparisons: int = 1  # How many verdicts share the error rate (Bonferroni).
+
+    @property
+    def confidence(self) -> float:
+        return 1 - (1 - CONFIDENCE) / self.comparisons
+
+    def reversed(self) -> "Rule":
+        return replace(self, higher_is_better=not self.higher_is_better)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    rule: Rule
+    scale: Scale
+    base: float  # The typical figure of each side.
+    head: float
+    change: Estimate  # Head minus base, in scores.
+    may_be_same: bool = True
+
+    @property
+    def harm(self) -> Estimate:
+        """The change, signed so that more is worse."""
+        return -self.change if self.rule.higher_is_better else self.change
+
+    @property
+    def limit(self) -> float:
+        return self.scale.distance(self.rule.threshold)
+
+    @property
+    def verdict(self) -> Verdict:
+        low, high = self.harm.bounds(self.rule.confidence)
+        if self.harm.centre > self.limit and low > _MARGIN * self.limit:
+            return "regression"
+        if self.harm.centre < -self.limit and high < -_MARGIN * self.limit:
+            return "improvement"
+        if self.may_be_same and -self.limit < low and high < self.limit:
+            return "same"
+        return "inconclusive"
+
+    @property
+    def rules_out_regression(self) -> bool:
+        return self.harm.bounds(self.rule.confidence)[1] < self.limit
+
+    @property
+    def is_huge(self) -> bool:
+        return abs(self.change.centre) > self.scale.distance(HUGE)
+
+
+def judge_pairs(base: Sequence[float], head: Sequence[float], rule: Rule) -> Judgement:
+    """Trials run back to back in random order: drift cancels within each pair."""
+    scale = Scale.fit(base, head, rule.points)
+    steps = [scale.score(h) - scale.score(b) for b, h in zip(base, head, strict=True)]
+    centres = (scale.value(_level(side, scale, rule).centre) for side in (base, head))
+    change = trimmed_mean(steps, math.sqrt(2) * _least_spread(rule), TRIM * scale.robust)
+    return Judgement(rule, scale, next(centres), next(centres), change)
+
+
+def judge_groups(base: Sequence[float], head: Sequence[float], rule: Rule) -> Judgement:
+    """Two sets of trials with nothing to pair them by."""
+    scale = Scale.fit(base, head, rule.points)
+    return _between(_level(base, scale, rule), _level(head, scale, rule), scale, rule)
+
+
+def judge_samples(
+    base: Sequence[Sequence[float]],
+    head: Sequence[Sequence[float]],
+    figure: Callable[[Sequence[float]], float],
+    rule: Rule,
+) -> Judgement:
+    """Each side's samples, trial by trial, where a side may have a single trial."""
+    figures = [[figure(trial) for trial in side] for side in (base, head)]
+    scale = Scale.fit(figures[0], figures[1], rule.points)
+
+    def level(trials: Sequence[Sequence[float]], values: list[float]) -> Estimate:
+        if len(trials) > 1:
+            return _level(values, scale, rule)
+        within = resampled(trials[0], lambda samples: scale.score(figure(samples)))
+        return replace(within, error=math.hypot(within.error, _LONE_TRIAL_SPREAD))
+
+    judgement = _between(level(base, figures[0]), level(head, figures[1]), scale, rule)
+    return replace(judgement, may_be_same=min(len(base), len(head)) > 1)
+
+
+def _between(base: Estimate, head: Estimate, scale: Scale, rule: Rule) -> Judgement:
+    return Judgement(rule, scale, scale.value(base.centre), scale.value(head.centre), head - base)
+
+
+def _level(values: Sequence[float], scale: Scale, rule: Rule) -> Estimate:
+    scores = [scale.score(value) for value in values]
+    return trimmed_mean(scores, _least_spread(rule), TRIM * scale.robust)
+
+
+def _least_spread(rule: Rule) -> float:
+    return _LEAST_SPREAD if rule.points else min(_LEAST_SPREAD, rule.threshold / 10)
+
+
+def looks(most_pairs: int) -> list[int]:
+    """The numbers of pairs at which a sequential comparison may stop."""
+    return [*(look for look in _LOOKS if look < most_pairs), most_pairs]
+
+
+def is_settled(judgement: Judgement, pairs: int) -> bool:
+    """Whether to stop at this look.
+
+    A machine that flips between two speeds lines up three pairs once in 64 tries, so only a
+    huge change is believed that early. Between zero and not zero, any change looks huge.
+    """
+    if judgement.verdict in ("same", "inconclusive"):
+        return judgement.verdict == "same"
+    return pairs > 4 or (judgement.is_huge and judgement.scale.kind != "relative")
