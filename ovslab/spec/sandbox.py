@@ -58,14 +58,21 @@ class _FolderLoader(jinja2.BaseLoader):
         return self.sources[str(path)], str(path), None
 
 
+def _fail(message: str) -> None:
+    """Lets a template refuse its vars: {{ fail("k must be even") }}."""
+    raise ValueError(message)
+
+
 def _environment(loader: _FolderLoader, *extensions: type[Extension]) -> SandboxedEnvironment:
-    return SandboxedEnvironment(
+    environment = SandboxedEnvironment(
         loader=loader,
         extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols", *extensions],
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,
         finalize=lambda value: "null" if value is None else value,
     )
+    environment.globals["fail"] = _fail
+    return environment
 
 
 def _plain(template: jinja2.Template, variables: dict[str, Any]) -> str:
