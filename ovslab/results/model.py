@@ -113,7 +113,7 @@ class Trial(Measurement):
     switch_counters: dict[str, float] = {}  # OVS's own, after minus before
     breakdown_ms: dict[str, float] | None = None
     hops: list[Hop] = []
-    logs: dict[str, str] = Field(default={}, exclude=True)  # Saved under logs/.
+    logs: dict[str, str | bytes] = Field(default={}, exclude=True)  # Saved under logs/.
 
 
 class Expectation(Record):
@@ -147,6 +147,15 @@ class Run(Result):
     def valid_trials(self) -> list[Trial]:
         return [trial for trial in self.trials if trial.valid]
 
+    @property
+    def problems(self) -> list[str]:
+        """Why trials were invalid, each cause once."""
+        causes: dict[str, list[str]] = {}
+        for trial in self.trials:
+            for problem in trial.problems:
+                causes.setdefault(problem.partition("\n")[0], [problem]).append(str(trial.number))
+        return [f"trial {', '.join(numbers)}: {text}" for text, *numbers in causes.values()]
+
     def values(self, metric: str) -> list[float]:
         return [value for trial in self.valid_trials for value in trial.values(metric)]
 
@@ -173,6 +182,10 @@ class Point(Record):
     valid: bool
     folder: str  # The point's own run, relative to the sweep's folder.
 
+    @property
+    def label(self) -> str:
+        return ", ".join(f"{key.rpartition('.')[2]}={value}" for key, value in self.values.items())
+
 
 class Sweep(Result):
     """A run for each combination of an experiment's `matrix`."""
@@ -185,4 +198,5 @@ class Sweep(Result):
     metric_info: dict[str, Metric] = {}
     counters: dict[str, int] = {}
     expectations: list[Expectation] = []
+    problems: list[str] = []
     points: list[Point] = []

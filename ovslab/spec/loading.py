@@ -93,3 +93,7 @@ def network_of(experiment: Document) -> Network:
         if not choice.vars:
             raise
         raise InputError(f"{error}\n(with the vars at {experiment.place('topology')})") from None
+
+
+def is_topology(document: Document) -> bool:
+    return bool({"hosts", "switches", "links"} & set(map(fold, document.data)))

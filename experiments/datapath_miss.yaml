@@ -1,0 +1,12 @@
+description: Static flows and no controller; every packet misses the datapath's cache.
+topology: single
+controller: none
+ovs:
+  # Cached flows are gone before the probes come round to the same DSCP again.
+  other_config: {max-idle: 500}
+  flows:
+    # A rule on the DSCP makes OVS cache one flow for each value of it.
+    - priority=2,ip,nw_tos=0,actions=normal
+    - priority=1,actions=normal
+workload: {kind: ping, count: 50, interval: 50ms, fresh_flows: true}
+trials: 5

@@ -1,0 +1,1 @@
+"""Where a ping's time went, and which signals are false."""

@@ -1,0 +1,115 @@
+"""Everything a lab is built from, with each `auto` decided."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ovslab.errors import MeasureError
+from ovslab.lab import pox, remote
+from ovslab.lab.abilities import abilities
+from ovslab.lab.controllers import Instance, assign
+from ovslab.lab.installation import Installation
+from ovslab.spec.experiment import Experiment, LabSettings, OvsSettings
+from ovslab.spec.network import Network
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    network: Network
+    installation: Installation
+    ovs: OvsSettings
+    settings: LabSettings
+    datapath: str
+    delay: str
+    controllers: list[Instance]
+    pox: Path | None = None
+    notes: list[str] = field(default_factory=list)  # Why `auto` passed something over.
+
+    @property
+    def controller_kind(self) -> str:
+        return "+".join(sorted({instance.spec.kind for instance in self.controllers})) or "none"
+
+    def flows_of(self, switch: str) -> list[str]:
+        shared, own = self.ovs.flows.get("*", []), self.ovs.flows.get(switch, [])
+        return [*shared, *self.network.switches[switch].flows, *own]
+
+
+def decide(
+    experiment: Experiment, network: Network, installation: Installation, named_pox: Path | None
+) -> Blueprint:
+    """An explicit choice that this machine cannot meet is an error, never a fallback."""
+    _check_cpus(experiment.lab)
+    datapath, delay = _datapath(experiment.lab, network), _delay(experiment.lab, network)
+    instances = assign(experiment, network)
+    for address in {instance.spec.address for instance in instances}:
+        if address:
+            remote.check_reachable(address)
+    checkout, notes = _pox({i.spec.kind for i in instances}, experiment.ovs, named_pox)
+    chosen = {"kind": "pox" if checkout else "builtin"}
+    instances = [
+        replace(i, spec=i.spec.model_copy(update=chosen)) if i.spec.kind == "auto" else i
+        for i in instances
+    ]
+    ovs, settings = experiment.ovs, experiment.lab
+    return Blueprint(
+        network, installation, ovs, settings, datapath, delay, instances, checkout, notes
+    )
+
+
+def _check_cpus(settings: LabSettings) -> None:
+    allowed = os.sched_getaffinity(0)
+    for role, cpus in settings.pin:
+        if missing := set(cpus) - allowed:
+            raise MeasureError(
+                f"lab.pin.{role}: this machine has no CPU {min(missing)} for us. "
+                f"Choose from {sorted(allowed)}."
+            )
+
+
+def _datapath(settings: LabSettings, network: Network) -> str:
+    can = abilities()
+    if settings.datapath == "kernel" and not can.kernel_datapath:
+        raise MeasureError(
+            "lab.datapath is kernel, but this kernel has no openvswitch module. "
+            "Run `sudo modprobe openvswitch`, or use --set lab.datapath=netdev."
+        )
+    if settings.datapath == "kernel":
+        return "kernel"
+    if settings.datapath == "auto" and can.kernel_datapath and os.geteuid() == 0:
+        return "kernel"
+    if network.switches and not can.tun:
+        remedy = "Run `sudo modprobe tun`." if os.geteuid() == 0 else "Run it with sudo."
+        raise MeasureError(f"the netdev datapath needs /dev/net/tun, and cannot open it. {remedy}")
+    return "netdev"
+
+
+def _delay(settings: LabSettings, network: Network) -> str:
+    can = abilities()
+    if any(link.bandwidth for link in network.links) and not can.htb:
+        raise MeasureError("a link has a bandwidth, but HTB is missing. Run `modprobe sch_htb`.")
+    if settings.delay == "netem" and not can.netem:
+        raise MeasureError(
+            "lab.delay is netem, but this kernel has no netem. "
+            "Run `sudo modprobe sch_netem`, or use --set lab.delay=relay."
+        )
+    return "netem" if can.netem and settings.delay != "relay" else "relay"
+
+
+def _pox(kinds: set[str], ovs: OvsSettings, named: Path | None) -> tuple[Path | None, list[str]]:
+    if not kinds & {"auto", "pox"}:
+        return None, []
+    checkout = pox.find(named)
+    if not checkout:
+        obstacle = None
+    elif ovs.protocols and "OpenFlow10" not in ovs.protocols:
+        obstacle = "POX speaks only OpenFlow10, which ovs.protocols leaves out"
+    elif cause := pox.why_not_starting(checkout):
+        obstacle = f"POX in {checkout} does not start ({cause})"
+    else:
+        return checkout, []
+    if "pox" in kinds or named:
+        raise MeasureError(
+            f"{obstacle or 'POX was not found'}. Get it with `{pox.GET_POX}`, name it with "
+            "--pox DIR, or use --set controller.kind=builtin."
+        )
+    return None, [f"{obstacle}, so the built-in controller stands in."] if obstacle else []

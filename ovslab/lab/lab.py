@@ -1,0 +1,194 @@
+"""A running network, as a workload sees it. It exists only inside a sandbox."""
+
+import contextlib
+import os
+import socket
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+
+from ovslab.errors import MeasureError
+from ovslab.lab import switch_counters, teardown
+from ovslab.lab.blueprint import Blueprint
+from ovslab.lab.capture import Capture, Frame
+from ovslab.lab.channel import Channel
+from ovslab.lab.controllers import Controllers
+from ovslab.lab.machine import CpuTimes
+from ovslab.lab.net import Net, silence_ipv6
+from ovslab.lab.ovs import Bridge, Ovs
+from ovslab.lab.processes import Processes
+from ovslab.lab.relay import Relay
+from ovslab.lab.shaping import Shaping
+from ovslab.lab.wiring import Wiring
+
+_SETTLED_NS = 20_000_000
+
+
+@dataclass
+class Observed:
+    """What went on in the lab while a workload sampled."""
+
+    seconds: float = 0.0
+    messages: Counter[int] | None = None  # By OpenFlow type; None if we could not count them all.
+    nagle_stalls: int = 0
+    switch_counters: dict[str, float] = field(default_factory=dict)
+    machine: dict[str, float] = field(default_factory=dict)
+    relay: dict[str, float] = field(default_factory=dict)
+
+
+class Lab:
+    net: Net
+
+    def __init__(self, blueprint: Blueprint, explain: bool = False) -> None:
+        if os.getpid() != 1:
+            raise MeasureError("a lab starts only inside `ovslab.lab.sandbox`.")
+        self.blueprint = blueprint
+        self.explain = explain
+        self.network = blueprint.network
+        self.wiring = Wiring(self.network)
+        self.processes = Processes(blueprint.settings.patience)
+        self.ovs = Ovs(blueprint.installation, blueprint.ovs, blueprint.datapath, self.processes)
+        self.controllers = Controllers(blueprint.controllers, self.processes)
+        self.channel = Channel([instance.port for instance in blueprint.controllers])
+        self.observed = Observed()
+        self.frames: list[Frame] = []  # With `explain`: all that was captured.
+        self._channel_capture: Capture | None = None
+        self._relay: Relay | None = None
+
+    def start(self, pairs: Sequence[tuple[str, str]] = ()) -> None:
+        """Returns when every switch forwards. Slow starters go first, to run beside the rest."""
+        blueprint, pin = self.blueprint, self.blueprint.settings.pin
+        silence_ipv6()
+        self.processes.run(["ip", "link", "set", "lo", "up"])
+        if blueprint.controllers:
+            self._channel_capture = Capture(socket.IPPROTO_TCP, self._on_channel_frame, "lo")
+        self.controllers.start(blueprint.pox, blueprint.ovs.protocols, pin.controller)
+        if self.network.switches:
+            self.ovs.start(pin.switch)
+        impaired = [index for index in self.wiring.cables if self.network.links[index].impaired]
+        self.net = Net(self.wiring, self.processes, impaired if blueprint.delay == "relay" else [])
+        self.net.connect()
+        if self.net.relayed:
+            self._relay = Relay(self.net, pin.relay)
+        self.net.address_hosts(pairs)
+        self.controllers.wait_until_listening()
+        if self.network.switches:
+            self.ovs.add_bridges([self._bridge(name) for name in self.network.switches])
+        self._shaping = Shaping(self.net, netem=blueprint.delay == "netem")
+        self._shaping.apply()
+        if self._relay:
+            self._relay.wait_until_ready()
+        self._wait_for_handshakes()
+        # Last, since controllers clear the table when a switch connects.
+        for name in self.network.switches:
+            if flows := blueprint.flows_of(name):
+                self.ovs.add_flows(self.bridge(name), flows)
+        if pin.prober:
+            os.sched_setaffinity(0, pin.prober)
+
+    def inside(self, node: str) -> AbstractContextManager[None]:
+        """Sockets opened and programs started in this block are on that host."""
+        return self.net.inside(node)
+
+    def bridge(self, switch: str) -> str:
+        """OVS's name for a switch."""
+        return self.wiring.devices[switch]
+
+    @property
+    def counting_messages(self) -> bool:
+        return self._channel_capture is not None
+
+    def stop_counting_messages(self) -> None:
+        """For workloads that flood the OpenFlow channel, where watching it would cost them."""
+        if self._channel_capture:
+            self._channel_capture.stop()
+        self._channel_capture = None
+
+    @contextlib.contextmanager
+    def sampling(self) -> Iterator[Observed]:
+        """Wrap the measured part in this. Nothing of ours talks to the switch meanwhile.
+
+        The yielded record is filled when the block ends. A daemon that died or hung, or a link
+        that lost its shaping, is an error then.
+        """
+        counters = self._switch_counters()
+        if self._relay:
+            self._relay.punctuality()
+        messages, stalls = self._channel_totals()
+        cpu = CpuTimes.now()
+        yield self.observed
+        now = CpuTimes.now()
+        self.observed.seconds, self.observed.machine = now.wall - cpu.wall, now.since(cpu)
+        messages_after, stalls_after = self._channel_totals()
+        self.observed.nagle_stalls = stalls_after - stalls
+        if self._counted_every_message():
+            self.observed.messages = messages_after - messages
+        self.observed.switch_counters = switch_counters.change(counters, self._switch_counters())
+        self.observed.relay = self.check_health()
+
+    def check_health(self) -> dict[str, float]:
+        """Raise if a part has died or hung. Returns the relay's punctuality."""
+        self.processes.check()
+        if self.network.switches:
+            self.ovs.appctl("version")
+        self.controllers.check_reading()
+        self.controllers.check_connected()
+        self._shaping.verify()
+        return self._relay.punctuality() if self._relay else {}
+
+    def stop(self) -> None:
+        teardown.hurry(p for p in self.processes.started if p.name == "ovs-vswitchd")
+
+    def _bridge(self, name: str) -> Bridge:
+        port = next((i.port for i in self.blueprint.controllers if name in i.switches), None)
+        # With neither controller nor flows, a secure switch would drop everything.
+        usual = "secure" if port or self.blueprint.flows_of(name) else "standalone"
+        return Bridge(
+            name=self.bridge(name),
+            dpid=str(self.network.switches[name].dpid),
+            ports={port.interface: port.number for port in self.wiring.ports[name]},
+            controller_port=port,
+            fail_mode=self.blueprint.ovs.fail_mode or usual,
+        )
+
+    def _on_channel_frame(self, frame: Frame) -> None:
+        self.channel.feed(frame)
+        if self.explain:
+            self.frames.append(frame)
+
+    def _channel_totals(self) -> tuple[Counter[int], int]:
+        if self._channel_capture:
+            self._channel_capture.drain()
+        return self.channel.counts.copy(), self.channel.nagle_stalls
+
+    def _counted_every_message(self) -> bool:
+        if not self._channel_capture:
+            return not self.blueprint.controllers
+        return not (self._channel_capture.dropped or self.channel.unreadable)
+
+    def _switch_counters(self) -> dict[str, float]:
+        return switch_counters.read(self.ovs) if self.network.switches else {}
+
+    def _wait_for_handshakes(self) -> None:
+        def waiting() -> list[str]:
+            self._channel_totals()
+            served = (name for instance in self.blueprint.controllers for name in instance.switches)
+            dpids = {name: int(str(self.network.switches[name].dpid), 16) for name in served}
+            return [name for name, dpid in dpids.items() if dpid not in self.channel.connected]
+
+        def settled() -> bool:
+            self._channel_totals()
+            return time.time_ns() - self.channel.last_activity_ns > _SETTLED_NS
+
+        if not self.processes.wait_for(lambda: not waiting(), self.controllers.startup):
+            for name in waiting():
+                instance = next(i for i in self.blueprint.controllers if name in i.switches)
+                raise self.controllers.blame(
+                    instance,
+                    f"made no OpenFlow handshake with {name} in {self.controllers.startup:g} s. "
+                    "Check that it speaks one of ovs.protocols, without TLS",
+                )
+        # What a controller sets up on connection is part of being ready; a chatty one never stops.
+        self.processes.wait_for(settled, 1)

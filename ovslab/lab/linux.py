@@ -1,0 +1,82 @@
+"""The system calls and constants that Python 3.11 lacks."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import socket
+import struct
+from collections.abc import Iterator
+
+CLONE_NEWNS, CLONE_NEWUSER = 0x20000, 0x10000000
+CLONE_NEWPID, CLONE_NEWNET = 0x20000000, 0x40000000
+MS_HARDENED, MS_BIND, MS_REC, MS_PRIVATE = 0b1110, 0x1000, 0x4000, 0x40000  # nosuid,nodev,noexec
+ETH_P_ALL = 3
+SOL_PACKET, PACKET_STATISTICS, PACKET_AUXDATA, PACKET_IGNORE_OUTGOING = 263, 6, 8, 23
+SO_ATTACH_FILTER, SO_SNDBUFFORCE, SO_RCVBUFFORCE, SO_TIMESTAMPNS = 26, 32, 33, 35
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_TIMESPEC = struct.Struct("@ll")
+
+
+def _checked(result: int, call: str) -> int:
+    if result < 0:
+        code = ctypes.get_errno()
+        raise OSError(code, f"{call}: {os.strerror(code)}")
+    return result
+
+
+def unshare(flags: int) -> None:
+    _checked(_libc.unshare(flags), "unshare")
+
+
+def mount(source: str, target: str, kind: str | None, flags: int = 0) -> None:
+    arguments = (source.encode(), target.encode(), kind and kind.encode(), ctypes.c_ulong(flags))
+    _checked(_libc.mount(*arguments, None), f"mount {target}")
+
+
+def die_with_parent() -> None:
+    _checked(_libc.prctl(1, ctypes.c_ulong(signal.SIGKILL)), "prctl")
+
+
+def sharpen_timers() -> None:
+    """By default the kernel may wake a sleeper 50 µs late, to save power."""
+    _libc.prctl(29, ctypes.c_ulong(1))
+
+
+def borrow_descriptor(pidfd: int, descriptor: int) -> int:
+    """Our own copy of another process's open file."""
+    return _checked(_libc.syscall(438, pidfd, descriptor, 0), "pidfd_getfd")
+
+
+@contextlib.contextmanager
+def in_network_of(pid: int) -> Iterator[None]:
+    """Sockets and processes that this thread makes meanwhile belong to that process's network."""
+    home = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
+    away = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
+    try:
+        _checked(_libc.setns(away, CLONE_NEWNET), "setns")
+        yield
+    finally:
+        _checked(_libc.setns(home, CLONE_NEWNET), "setns")
+        os.close(home)
+        os.close(away)
+
+
+def grow_buffers(sock: socket.socket, size: int) -> None:
+    """Only root may pass the system's cap; anyone else gets the cap."""
+    for forced, plain in ((SO_RCVBUFFORCE, socket.SO_RCVBUF), (SO_SNDBUFFORCE, socket.SO_SNDBUF)):
+        try:
+            sock.setsockopt(socket.SOL_SOCKET, forced, size)
+        except PermissionError:
+            sock.setsockopt(socket.SOL_SOCKET, plain, size)
+
+
+def nanoseconds(timespec: bytes) -> int:
+    seconds, fraction = _TIMESPEC.unpack_from(timespec)
+    return int(seconds * 10**9 + fraction)
+
+
+def dropped_frames(sock: socket.socket) -> int:
+    """What a packet socket had no room for since the last call."""
+    return int(struct.unpack("II", sock.getsockopt(SOL_PACKET, PACKET_STATISTICS, 8))[1])

@@ -1,0 +1,72 @@
+"""What this machine is, and how busy it was while we measured."""
+
+import os
+import platform
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+
+def _read(path: str | Path) -> str:
+    try:
+        return Path(path).read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def describe() -> dict[str, str | int]:
+    model = re.search(r"^(?:model name|Hardware)\s*: (.*)", _read("/proc/cpuinfo"), re.MULTILINE)
+    governor = _read("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor").strip()
+    return {
+        "machine": platform.node(),
+        "kernel": platform.release(),
+        "cpu": model[1] if model else platform.machine(),
+        "cpus": len(os.sched_getaffinity(0)),
+        "governor": governor or "none",
+        "python": platform.python_version(),
+    }
+
+
+def throttled_ms() -> float:
+    """How long our cgroup's CPU quota has held us back so far. Call it outside the lab."""
+    total = 0.0
+    for line in _read("/proc/self/cgroup").splitlines():
+        _, controllers, group = line.split(":", 2)
+        if not controllers or "cpu" in controllers.split(","):
+            stat = _read(f"/sys/fs/cgroup/{controllers}{group}/cpu.stat")
+            if found := re.search(r"throttled_(usec|time) (\d+)", stat):
+                total += int(found[2]) / (1e3 if found[1] == "usec" else 1e6)
+    return total
+
+
+@dataclass(frozen=True)
+class CpuTimes:
+    """Seconds so far. Take it inside the lab, where /proc lists only our processes."""
+
+    wall: float
+    busy: float
+    stolen: float
+    ours: float
+
+    @classmethod
+    def now(cls) -> "CpuTimes":
+        tick = os.sysconf("SC_CLK_TCK")
+        user, nice, system, *_, stolen = map(int, _read("/proc/stat").split()[1:9])
+        stats = (
+            _read(stat).rpartition(")")[2].split() for stat in Path("/proc").glob("[0-9]*/stat")
+        )
+        ours = sum(int(ticks) for fields in stats for ticks in fields[11:15])
+        return cls(time.monotonic(), (user + nice + system) / tick, stolen / tick, ours / tick)
+
+    def since(self, start: "CpuTimes") -> dict[str, float]:
+        """Shares of the whole machine, in percent."""
+        # The kernel counts in ticks, so a moment says little; never divide by less than a second.
+        capacity = max(1.0, self.wall - start.wall) * (os.cpu_count() or 1) / 100
+        ours = self.ours - start.ours
+        return {
+            "lab_cpu_pct": round(ours / capacity, 1),
+            "other_cpu_pct": round(max(0, self.busy - start.busy - ours) / capacity, 1),
+            "stolen_pct": round((self.stolen - start.stolen) / capacity, 1),
+            "load_average": round(os.getloadavg()[0], 2),
+        }

@@ -1,0 +1,160 @@
+"""A private ovsdb-server and ovs-vswitchd, and the ways to talk to them."""
+
+import json
+import os
+import re
+import socket
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ovslab.errors import MeasureError
+from ovslab.lab.installation import Installation
+from ovslab.lab.processes import Process, Processes
+from ovslab.spec.experiment import OvsSettings
+
+# The usual place, so that any OVS tool works in the lab. It lies in our private /run.
+RUN_FOLDER = Path("/run/openvswitch")
+_DATABASE = RUN_FOLDER / "db.sock"
+_CONTROL = RUN_FOLDER / "ovs-vswitchd.ctl"
+_LOG_FLAGS = ["-vsyslog:off", "-vconsole:info"]
+
+
+@dataclass(frozen=True)
+class Bridge:
+    name: str
+    dpid: str
+    ports: dict[str, int]  # interface name: OpenFlow port number
+    controller_port: int | None
+    fail_mode: str
+
+
+def _pairs(column: str, values: Mapping[str, str]) -> list[str]:
+    """Quoted, so that ovs-vsctl reads users' keys and values as nothing but text."""
+    return [f"{column}:{json.dumps(key)}={json.dumps(value)}" for key, value in values.items()]
+
+
+def _accepts(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0
+
+
+class Ovs:
+    vswitchd: Process
+
+    def __init__(
+        self, installation: Installation, settings: OvsSettings, datapath: str, processes: Processes
+    ) -> None:
+        self.installation = installation
+        self.settings = settings
+        self.datapath = datapath
+        self.processes = processes
+
+    def start(self, cpus: Sequence[int]) -> None:
+        RUN_FOLDER.mkdir()
+        for name in ("OVS_RUNDIR", "OVS_LOGDIR", "OVS_DBDIR", "OVS_SYSCONFDIR"):
+            os.environ[name] = str(RUN_FOLDER)
+        programs, database = self.installation.programs, RUN_FOLDER / "conf.db"
+        self.processes.run([programs["ovsdb-tool"], "create", database, self.installation.schema])
+        server = self.processes.start(
+            "ovsdb-server",
+            [programs["ovsdb-server"], database, f"--remote=punix:{_DATABASE}", *_LOG_FLAGS],
+            cwd=RUN_FOLDER,
+        )
+        if not self.processes.wait_for(lambda: _accepts(_DATABASE)):
+            raise server.blame("does not open its socket")
+        settings = _pairs("other_config", self.settings.other_config)
+        self.vsctl(
+            "--no-wait", "init", *(["--", "set", "Open_vSwitch", ".", *settings] * bool(settings))
+        )
+        flags = [f"--unixctl={_CONTROL}", "--pidfile", *_LOG_FLAGS]
+        if self.datapath == "netdev":
+            flags.append("--disable-system")
+        self.vswitchd = self.processes.start(
+            "ovs-vswitchd",
+            [programs["ovs-vswitchd"], f"unix:{_DATABASE}", *flags],
+            cpus=cpus,
+            cwd=RUN_FOLDER,
+        )
+        # ovs-appctl finds the socket by the daemon's process id.
+        (RUN_FOLDER / f"ovs-vswitchd.{self.vswitchd.popen.pid}.ctl").symlink_to(_CONTROL)
+
+    def add_bridges(self, bridges: Sequence[Bridge]) -> None:
+        """One transaction, since ovs-vswitchd reconsiders every port after each."""
+        words = [word for bridge in bridges for word in self._bridge_words(bridge)]
+        ports = {name: number for bridge in bridges for name, number in bridge.ports.items()}
+        listing = ["--format=csv", "--data=bare", "--columns=name,ofport", "list", "Interface"]
+        try:
+            self.vsctl(*words, seconds=self.processes.patience + len(ports) / 5)
+        except MeasureError as error:
+            self.processes.check()
+            raise self.vswitchd.blame(f"did not take its bridges ({error})") from None
+        taken = set(self.vsctl(*listing).split())
+        for name, number in ports.items():
+            if f"{name},{number}" not in taken:
+                raise self.vswitchd.blame(f"did not take port {name} ({self.datapath} datapath)")
+
+    def _bridge_words(self, bridge: Bridge) -> list[str]:
+        name = bridge.name
+        config = {"datapath-id": bridge.dpid, "disable-in-band": "true"}
+        words = ["--", "add-br", name, "--", "set", "Bridge", name, *_pairs("other_config", config)]
+        words.append(f"fail_mode={bridge.fail_mode}")
+        if self.datapath == "netdev":
+            words.append("datapath_type=netdev")
+        if self.settings.protocols:
+            words.append(f"protocols={','.join(self.settings.protocols)}")
+        if bridge.controller_port:
+            words += [f"controller=@{name}", "--", f"--id=@{name}", "create", "Controller"]
+            # No keep-alives: each would wake the switch while we sample.
+            target = f'target="tcp:127.0.0.1:{bridge.controller_port}"'
+            words += [target, "max_backoff=1000", "inactivity_probe=0"]
+        for port, number in bridge.ports.items():
+            words += ["--", "add-port", name, port]
+            words += ["--", "set", "Interface", port, f"ofport_request={number}"]
+        return words
+
+    def vsctl(self, *arguments: str, seconds: float | None = None) -> str:
+        program = self.installation.programs["ovs-vsctl"]
+        argv = [str(program), f"--db=unix:{_DATABASE}", "-vsyslog:off", *arguments]
+        return self.processes.run(argv, seconds=seconds)
+
+    def ofctl(self, *arguments: str, stdin: str = "", seconds: float | None = None) -> str:
+        program, protocols = self.installation.programs["ovs-ofctl"], self.settings.protocols
+        versions = ["-O", ",".join(protocols)] if protocols else []
+        return self.processes.run([program, *versions, *arguments], stdin, seconds)
+
+    def add_flows(self, bridge: str, flows: Sequence[str]) -> None:
+        try:
+            self.ofctl("add-flows", bridge, "-", stdin="\n".join(flows) + "\n")
+        except MeasureError as error:
+            self.processes.check()
+            line = re.search(r"-:(\d+): (.*)", str(error))
+            lines = "\n".join(flows).split("\n")
+            cause = f'"{lines[int(line[1]) - 1]}": {line[2]}' if line else str(error)
+            raise MeasureError(f"OVS rejects a static flow of {bridge}: {cause}") from None
+
+    def appctl(self, command: str, *arguments: str) -> str | None:
+        """ovs-vswitchd's answer, or None if it refuses the command, as an old one may."""
+        request = {"method": command, "params": list(arguments), "id": 0}
+        with socket.socket(socket.AF_UNIX) as control:
+            control.settimeout(self.processes.patience)
+            try:
+                control.connect(str(_CONTROL))
+                control.sendall(json.dumps(request).encode())
+                answer = _read_json(control)
+            except OSError:
+                self.processes.check()
+                raise self.vswitchd.blame("hung: it does not answer") from None
+        return answer.get("result")
+
+
+def _read_json(sock: socket.socket) -> dict[str, str | None]:
+    data = bytearray()
+    while chunk := sock.recv(1 << 20):
+        data += chunk
+        if data.rstrip().endswith(b"}"):
+            try:
+                return dict(json.loads(data.decode(errors="replace")))
+            except ValueError:
+                continue
+    raise ConnectionError

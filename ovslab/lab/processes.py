@@ -1,0 +1,107 @@
+"""The lab's programs: starting them, their logs, and noticing when one dies."""
+
+import os
+import re
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ovslab.errors import MeasureError
+
+SCRATCH = Path("/run/ovslab")  # In the lab's private /run.
+Argv = Sequence[str | Path]
+_LOG_BYTES = 200_000
+
+
+@dataclass
+class Process:
+    name: str
+    popen: "subprocess.Popen[bytes]"
+    log: Path
+    essential: bool
+
+    def output(self) -> str:
+        with self.log.open("rb") as file:
+            file.seek(max(0, self.log.stat().st_size - _LOG_BYTES))
+            return file.read().decode(errors="replace")
+
+    def blame(self, what: str) -> MeasureError:
+        """An error about this process that ends with its last words."""
+        last = "".join(f"\n  {line[:300]}" for line in self.output().splitlines()[-8:])
+        return MeasureError(f"{self.name} {what}." + (f" Its log ends:{last}" if last else ""))
+
+
+class Processes:
+    def __init__(self, patience: float) -> None:
+        self.patience = patience
+        self.started: list[Process] = []
+        SCRATCH.mkdir(exist_ok=True)
+
+    def start(
+        self,
+        name: str,
+        argv: Argv,
+        *,
+        cpus: Sequence[int] = (),
+        essential: bool = True,
+        **options: Any,
+    ) -> Process:
+        """Start a program in the background. The trial breaks if an essential one ends."""
+        stem = re.sub(r"[^\w.-]+", "_", name)[:60]
+        log = SCRATCH / f"{stem}.log"
+        if log.exists():
+            log = SCRATCH / f"{stem}-{len(self.started)}.log"
+        ours = os.sched_getaffinity(0)
+        with log.open("wb") as file:
+            options = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file, **options}
+            try:
+                os.sched_setaffinity(0, cpus or ours)  # Inherited, so it holds for every thread.
+                popen = subprocess.Popen(argv, start_new_session=True, **options)
+            except OSError as error:
+                message = f'cannot start {name}: "{argv[0]}": {error.strerror}.'
+                raise MeasureError(f"{message} Check that it is installed.") from None
+            finally:
+                os.sched_setaffinity(0, ours)
+        self.started.append(Process(name, popen, log, essential))
+        return self.started[-1]
+
+    def run(self, argv: Argv, stdin: str = "", seconds: float | None = None) -> str:
+        """Run a program to its end and return its output; failure is an error."""
+        name, seconds = Path(argv[0]).name, seconds or self.patience
+        try:
+            done = subprocess.run(
+                argv, input=stdin, capture_output=True, text=True, errors="replace", timeout=seconds
+            )
+        except subprocess.TimeoutExpired:
+            self.check()
+            raise MeasureError(f"{name} hung: no answer in {seconds:g} s.") from None
+        except OSError as error:
+            raise MeasureError(f"cannot run {name}: {error.strerror}.") from None
+        if done.returncode:
+            self.check()
+            raise MeasureError(f"{name} failed: {done.stderr.strip()[-1000:] or done.returncode}")
+        return done.stdout
+
+    def check(self) -> None:
+        """Raise if an essential program has ended."""
+        for process in self.started:
+            if process.essential and (status := process.popen.poll()) is not None:
+                how = f"exit status {status}" if status >= 0 else signal.strsignal(-status)
+                raise process.blame(f"died ({how})")
+
+    def wait_for(self, ready: Callable[[], object], seconds: float | None = None) -> bool:
+        """Whether `ready` came true in time."""
+        start = time.monotonic()
+        while not ready():
+            self.check()
+            if (waited := time.monotonic() - start) > (seconds or self.patience):
+                return False
+            time.sleep(min(0.05, 0.002 + waited / 30))
+        return True
+
+    def logs(self) -> dict[str, str]:
+        return {p.log.name: text for p in self.started if (text := p.output())}

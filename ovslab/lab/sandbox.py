@@ -1,0 +1,99 @@
+"""Runs a function in fresh network, mount and PID namespaces, and talks to it."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from multiprocessing.connection import Pipe
+from pathlib import Path
+from typing import IO, Any
+
+import ovslab
+from ovslab.errors import MeasureError
+from ovslab.lab.installation import search_path
+
+
+def light_python(module: str, *arguments: object) -> list[str]:
+    """A command for one of our modules that needs only the standard library. Starts in 20 ms."""
+    root = str(Path(ovslab.__file__).parent.parent)
+    start = "import runpy, sys; sys.path.append(sys.argv.pop(1)); "
+    start += "runpy.run_module(sys.argv.pop(1), run_name='__main__')"
+    return [sys.executable, "-I", "-S", "-c", start, root, module, *map(str, arguments)]
+
+
+class Sandbox:
+    """The caller's end. The function gets the other end, a `Connection`, as first argument."""
+
+    def __init__(self, output: IO[bytes] | None, descriptors: Sequence[int]) -> None:
+        self._output = output
+        self.connection, theirs = Pipe()
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "ovslab.lab.launcher", str(theirs.fileno())],
+                pass_fds=[theirs.fileno(), *descriptors],
+                env={**os.environ, "PATH": search_path()},
+                stdin=output and subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                # Ctrl-C is for the caller, which then ends the lab in good order.
+                start_new_session=output is not None,
+            )
+
+    def receive(self, seconds: float | None) -> Any:
+        try:
+            if not self.connection.poll(seconds):
+                raise MeasureError(f"the lab hung: no word from it in {seconds:.0f} s.")
+            return self.connection.recv()
+        except (EOFError, ConnectionError):
+            said = ""
+            if self._output:
+                self._output.seek(0)
+                said = self._output.read().decode(errors="replace")[-2000:].strip()
+            raise MeasureError(f"the lab's process was killed or crashed. {said}".strip()) from None
+
+    def close(self) -> None:
+        self.process.terminate()
+        self.connection.close()
+        self.process.wait()
+
+
+@contextlib.contextmanager
+def sandbox(
+    function: Callable[..., None],
+    *arguments: object,
+    descriptors: Sequence[int] = (),
+    terminal: bool = False,
+) -> Iterator[Sandbox]:
+    """When the block ends, all that the function started is gone.
+
+    The lab dies with the thread that calls this. With `terminal` it gets our standard streams.
+    """
+    with contextlib.ExitStack() as stack:
+        output = None if terminal else stack.enter_context(_memory_file())
+        box = stack.enter_context(contextlib.closing(Sandbox(output, descriptors)))
+        if refusal := box.receive(120):
+            raise MeasureError(_no_namespaces(refusal))
+        with contextlib.suppress(ConnectionError):  # The first `receive` reports it.
+            box.connection.send(sys.path)
+            box.connection.send((function, arguments))
+        yield box
+
+
+def _memory_file() -> IO[bytes]:
+    if hasattr(os, "memfd_create"):  # Works on a full disk too.
+        return os.fdopen(os.memfd_create("lab-output"), "w+b")
+    return tempfile.TemporaryFile()
+
+
+def _no_namespaces(cause: str) -> str:
+    if os.geteuid() == 0:
+        return (
+            f"cannot make the lab's namespaces ({cause}), even as root. "
+            "In a container, start it with --privileged."
+        )
+    return (
+        f"this kernel lets no ordinary user make the lab's namespaces ({cause}). "
+        "Run the same command with sudo."
+    )

@@ -1,0 +1,1 @@
+"""From an experiment and a build to trials, runs and sweeps."""

@@ -1,0 +1,105 @@
+"""All the trials of an experiment on one build, saved as they finish."""
+
+import contextlib
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ovslab.files import write_file
+from ovslab.lab.installation import Installation
+from ovslab.progress import SILENT, Progress
+from ovslab.results import store
+from ovslab.results.model import Expectation, Point, Run, Sweep, Trial
+from ovslab.runner.bench import PLAIN, Bench, RunOptions
+from ovslab.runner.plan import Plan
+
+_GIVE_UP_AFTER = 2  # Trials in a row that left nothing to look at.
+
+
+def run_plan(
+    plan: Plan,
+    installation: Installation,
+    out: Path | None = None,
+    options: RunOptions = PLAIN,
+    progress: Progress = SILENT,
+    command: str = "",
+) -> Run | Sweep:
+    """Ctrl-C ends it early: the result then holds the finished trials and is `interrupted`."""
+    points = plan.points()
+    benches = [Bench(point, installation, options, progress) for _, point in points]
+    progress.say(f"{plan.name}: {benches[0].describe()}")
+    folder = store.new_folder(plan.name, out)
+    runs = [bench.new_run() for bench in benches]
+    places = [folder / f"point-{n}" for n in range(1, len(runs) + 1)] if plan.is_sweep else [folder]
+
+    def save(index: int) -> None:
+        run = runs[index]
+        run.command = command
+        run.expectations = [bound.judge(run) for bound in benches[index].plan.bounds]
+        store.save(run, places[index])
+
+    def whole() -> Run | Sweep:
+        return _sweep(plan, [values for values, _ in points], runs) if plan.is_sweep else runs[0]
+
+    for index, run in enumerate(runs):
+        write_file(places[index] / "experiment.yaml", _as_yaml(run.spec))
+        save(index)
+    interrupted = True
+    with contextlib.suppress(KeyboardInterrupt):
+        for index, trial in _trials(benches, runs, progress):
+            runs[index].add(trial)
+            save(index)
+            if plan.is_sweep:
+                store.save(whole(), folder)
+        interrupted = False
+    result = whole()
+    result.interrupted = interrupted
+    store.save(result, folder)
+    return result
+
+
+def _trials(
+    benches: list[Bench], runs: list[Run], progress: Progress
+) -> Iterator[tuple[int, Trial]]:
+    """A sweep's points take turns, so that a drifting machine does not bend its curve."""
+    wanted = [bench.plan.experiment.trials for bench in benches]
+    turns = [(n, i) for n in range(max(wanted)) for i, count in enumerate(wanted) if n < count]
+    for done, (_, index) in enumerate(turns):
+        recent = runs[index].trials[-_GIVE_UP_AFTER:]
+        if sum(not trial.valid and not trial.samples for trial in recent) == _GIVE_UP_AFTER:
+            continue
+        progress.status(f"trial {done + 1} of {len(turns)}", done, len(turns))
+        yield index, benches[index].trial()
+
+
+def _sweep(plan: Plan, values: list[dict[str, Any]], runs: list[Run]) -> Sweep:
+    first = runs[0]
+    sweep = Sweep(
+        name=plan.name,
+        description=first.description,
+        command=first.command,
+        valid=all(run.valid for run in runs),
+        environment=first.environment,
+        metric_info={name: info for run in runs for name, info in run.metric_info.items()},
+    )
+    for number, (chosen, run) in enumerate(zip(values, runs, strict=True), 1):
+        point = Point(values=chosen, metrics=run.metrics, valid=run.valid, folder=f"point-{number}")
+        sweep.points.append(point)
+        sweep.warn(*run.warnings)
+        sweep.problems += [f"{point.label}: {problem}" for problem in run.problems]
+        sweep.expectations += [
+            Expectation(text=f"{point.label}: {e.text}", met=e.met) for e in run.expectations
+        ]
+        for name, count in run.counters.items():
+            sweep.counters[name] = sweep.counters.get(name, 0) + count
+    return sweep
+
+
+def _as_yaml(spec: dict[str, Any]) -> str:
+    from ruamel.yaml import YAML
+
+    text, writer = io.StringIO(), YAML(typ="safe", pure=True)
+    writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    writer.dump(spec, text)
+    return text.getvalue()

@@ -1,0 +1,53 @@
+"""What a workload declares. With that, run, ab, bisect, history and the reports serve it."""
+
+from abc import abstractmethod
+from typing import Self
+
+from ovslab.lab.installation import Installation
+from ovslab.lab.lab import Lab
+from ovslab.results.model import Measurement, Metric
+from ovslab.spec.experiment import Experiment
+from ovslab.spec.model import Model
+from ovslab.spec.network import Network
+
+
+class Workload(Model):
+    """Its fields are the keys under `workload:`. Only `measure` runs inside the lab."""
+
+    kind: str
+
+    @abstractmethod
+    def metrics(self) -> dict[str, Metric]:
+        """By name, with the unit in the name. The first is the one judged by default."""
+
+    @abstractmethod
+    def longest_seconds(self) -> float:
+        """A generous bound on `measure`. Past it, the trial counts as hung."""
+
+    @abstractmethod
+    def measure(self, lab: Lab) -> Measurement:
+        """Warm up, then sample inside `with lab.sampling():`. Raise MeasureError to give up."""
+
+    def check(self, experiment: Experiment, network: Network) -> None:
+        """Raise `Invalid`, with the key at fault, if the options do not fit the experiment."""
+
+    def adapt(self, experiment: Experiment, installation: Installation) -> Experiment:
+        """The settings that it needs of this build. Raise MeasureError if the build cannot do."""
+        return experiment
+
+    def host_pairs(self, network: Network) -> list[tuple[str, str]]:
+        """Who talks to whom. These get static ARP entries, and reports mark their paths."""
+        return []
+
+    def floor_ms(self, network: Network) -> float | None:
+        """The least that `rtt_ms` can be, for workloads that have that metric."""
+        return None
+
+    def shortened(self) -> Self:
+        """A brief trial of the same nature, which is enough to see a large effect."""
+        return self
+
+    @property
+    def explainable(self) -> bool:
+        """Whether `--explain` yields a breakdown."""
+        return False

@@ -1,0 +1,163 @@
+"""The ping workload's options, its schedule, and the checks by which a trial proves itself."""
+
+import itertools
+import random
+import time
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
+
+from pydantic import Field
+
+from ovslab.errors import MeasureError
+from ovslab.explain.probe import Probe
+from ovslab.explain.recorder import Recorder
+from ovslab.lab.lab import Lab
+from ovslab.results.model import Measurement, Metric, Samples, Trial
+from ovslab.spec import limits
+from ovslab.spec.experiment import Experiment
+from ovslab.spec.model import Duration, Invalid, Text
+from ovslab.spec.network import Network
+from ovslab.workloads.base import Workload
+from ovslab.workloads.ping.prober import Prober
+from ovslab.workloads.ping.proof import contradictions
+
+_BRIEF_COUNT = 7
+_WARMUP_PAUSE = 0.01  # Lets a flow that one probe caused reach the datapath before the next.
+_WARMUP_RETRY = 0.25
+
+
+class Ping(Workload):
+    source: Text | None = Field(None, description="By default the first host.")
+    target: Text | None = Field(None, description="By default the last host.")
+    pairs: list[tuple[Text, Text]] = Field([], description="Several, in place of the two above.")
+    count: Annotated[int, Field(ge=1)] = Field(25, description="Probes per pair and trial.")
+    interval: Annotated[Duration, Field(ge=1e-5)] = 0.2
+    spacing: Literal["fixed", "poisson"] = "fixed"
+    size: Annotated[int, Field(ge=0, le=65507)] = Field(56, description="Payload bytes.")
+    warmup: Annotated[int, Field(ge=0, le=10_000)] = Field(3, description="Replies to discard.")
+    timeout: Annotated[Duration, Field(gt=0, le=3600)] = 3.0
+    fresh_flows: bool = Field(False, description="Give each probe a DSCP that no cache holds.")
+
+    def metrics(self) -> dict[str, Metric]:
+        return {
+            "rtt_ms": Metric(label="RTT", unit="ms"),
+            "loss_pct": Metric(label="loss", unit="%"),
+        }
+
+    def host_pairs(self, network: Network) -> list[tuple[str, str]]:
+        hosts = list(network.hosts)
+        return self.pairs or [(self.source or hosts[0], self.target or hosts[-1])]
+
+    def floor_ms(self, network: Network) -> float:
+        return min(network.floor_ms(*pair) for pair in self.host_pairs(network))
+
+    def longest_seconds(self) -> float:
+        waiting = (self.warmup + 3) * self.timeout * 3 * max(1, len(self.pairs))
+        return waiting + (self.count + 10) * (2 * self.interval + 1e-3 * max(1, len(self.pairs)))
+
+    def shortened(self) -> Self:
+        return self.model_copy(update={"count": min(self.count, _BRIEF_COUNT)})
+
+    @property
+    def explainable(self) -> bool:
+        return True
+
+    def check(self, experiment: Experiment, network: Network) -> None:
+        if len(network.hosts) < 2:
+            raise Invalid("ping needs a topology with two hosts. Add `topology: single`.")
+        if self.pairs and (self.source or self.target):
+            raise Invalid("replaces source and target. Remove those, or this.", "pairs")
+        for index, (source, target) in enumerate(self.host_pairs(network)):
+            at = ("pairs", index) if self.pairs else None
+            network.host(source, *(at or ["source"]))
+            network.host(target, *(at or ["target"]))
+            if source == target:
+                raise Invalid(f"{source} would ping itself. Name two hosts.", *(at or ["target"]))
+            if (source, target) in self.pairs[:index]:
+                raise Invalid("is listed twice. Keep one.", "pairs", index)
+            if network.floor_ms(source, target) >= self.timeout * 1000:
+                raise Invalid("is shorter than the links' round trip. Raise it.", "timeout")
+        if self.count * max(1, len(self.pairs)) > limits.PROBES:
+            raise Invalid(f"over the limit of {limits.PROBES:,} probes a trial. Lower it.", "count")
+        if self.count * self.interval > limits.SAMPLING_SECONDS:
+            raise Invalid("at this interval, over the limit of 24 h a trial. Lower it.", "count")
+
+    def measure(self, lab: Lab) -> Measurement:
+        pairs = self.host_pairs(lab.network)
+        prober = Prober(lab, (source for source, _ in pairs), self.size)
+        first = [probe for pair in pairs for probe in self._warm_up(lab, prober, *pair)[:1]]
+        recorder = Recorder(lab, {target for _, target in pairs}) if lab.explain else None
+        dscps = itertools.cycle(range(1, 64) if self.fresh_flows else [0])
+        schedule = sorted(
+            (offset, pair)
+            for n, pair in enumerate(pairs)
+            for offset in self._offsets(n / len(pairs))
+        )
+        probes = []
+        with lab.sampling():
+            start = time.monotonic()
+            for offset, pair in schedule:
+                prober.listen(start + offset)
+                probes.append(prober.send(*pair, next(dscps)))
+            prober.listen(time.monotonic() + self.timeout, probes)
+        trial = self._summarize(probes, first)
+        trial.problems += contradictions(lab, probes, self.warmup, self.fresh_flows)
+        if recorder:
+            recorder.explain(probes, trial)
+        return trial
+
+    def _offsets(self, phase: float) -> Iterator[float]:
+        """Send times. The first waits too, so that it finds the switch as idle as the others do."""
+        offset = phase * self.interval
+        for _ in range(self.count):
+            poisson = self.spacing == "poisson"
+            offset += random.expovariate(1 / self.interval) if poisson else self.interval
+            yield offset
+
+    def _warm_up(self, lab: Lab, prober: Prober, source: str, target: str) -> list[Probe]:
+        """Ping until `warmup` probes in turn have had their reply; return those."""
+        answered: list[Probe] = []
+        wait = _WARMUP_RETRY + 2 * lab.network.floor_ms(source, target) / 1000
+        for _ in range(self.warmup):
+            tries, give_up = [], time.monotonic() + 3 * self.timeout
+            while not any(probe.received_ns for probe in tries):
+                if time.monotonic() > give_up:
+                    lab.check_health()
+                    raise MeasureError(
+                        f"{source} gets no reply from {target} in {3 * self.timeout:g} s. "
+                        "Check the controller and the flows with `ovslab shell`."
+                    )
+                tries.append(prober.send(source, target))
+                # Retry soon only where links lose packets: else a slow reply is still on its way.
+                lossy = any(link.loss for link in lab.network.links)
+                prober.listen(time.monotonic() + (wait if lossy else self.timeout), tries[-1:])
+            answered.append(next(probe for probe in tries if probe.received_ns))
+            prober.listen(time.monotonic() + _WARMUP_PAUSE)
+        return answered
+
+    def _summarize(self, probes: list[Probe], first: list[Probe]) -> Trial:
+        trial, start = Trial(), probes[0].sent_ns
+        by_pair: dict[tuple[str, str], list[Probe]] = {}
+        for probe in probes:
+            by_pair.setdefault((probe.source, probe.target), []).append(probe)
+        for (source, target), sent in by_pair.items():
+            answered = [probe for probe in sent if probe.received_ns]
+            series = f"{source} → {target}"
+            rtts = [probe.rtt_ms for probe in answered]
+            times = [round((probe.sent_ns - start) / 1e9, 6) for probe in answered]
+            loss = 100 * (1 - len(answered) / len(sent))
+            trial.samples += [
+                Samples(metric="rtt_ms", series=series, values=rtts, times_s=times),
+                Samples(metric="loss_pct", series=series, values=[round(loss, 6)]),
+            ]
+        rtts = trial.values("rtt_ms")
+        trial.counters = {
+            "sent": len(probes),
+            "received": len(rtts),
+            "lost": len(probes) - len(rtts),
+            "duplicates": sum(probe.duplicates for probe in probes),
+            "late": sum(rtt > self.timeout * 1000 for rtt in rtts),
+        }
+        if first:
+            trial.facts["first_packet_ms"] = first[0].rtt_ms
+        return trial
