@@ -119,7 +119,7 @@ class Builder:
 
     def _build_now(self, commit: str, clean: bool) -> Build:
         self.check_range([commit])
-        trees = fingerprint(self.identity, self.repository.location)
+        trees = fingerprint(self.identity, self.repository.location, self.toolchain.has_ccache)
         with (
             quiet.building(self.progress),
             WorkTree.lease(self.cache, trees, self.repository) as tree,

@@ -7,15 +7,17 @@ restored tree is the one that running them again would give, and counts as clean
 import contextlib
 import os
 import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from ovslab.builds.cache import fingerprint
-from ovslab.builds.process import Steps
+from ovslab.builds.process import Steps, output_of
 from ovslab.builds.worktree import WorkTree
 from ovslab.files import make_folder, write_file
 
 _SAVED_TREES = 16
+_HELPERS = ("compile", "config.guess", "config.sub", "install-sh", "missing")
 # Answers about the toolchain, from tests that no commit can alter. A commit may change how
 # it tests for a header or a function, so those are asked anew.
 _TOOLCHAIN_ANSWER = re.compile(
@@ -63,6 +65,10 @@ def configure(tree: WorkTree, steps: Steps, inputs: Inputs, flags: list[str]) ->
     _save(tree, steps, exact)
 
 
+def forget(tree: WorkTree) -> None:
+    shutil.rmtree(tree.folder / "configured", ignore_errors=True)
+
+
 def _generate_and_probe(tree: WorkTree, steps: Steps, flags: list[str]) -> None:
     """What boot.sh and configure do, but each tool once, and on two cores."""
     script = _text_of(tree.source / "configure.ac")
@@ -70,26 +76,19 @@ def _generate_and_probe(tree: WorkTree, steps: Steps, flags: list[str]) -> None:
         steps.run("libtoolize", "--copy", "--force", "--quiet")
     steps.run("aclocal", "-I", "m4")
     steps.run("autoconf")
-    answers, private = tree.folder / "toolchain.cache", tree.source / "config.cache"
+    answers, private = tree.folder / "configured/answers", tree.source / "config.cache"
     write_file(private, _text_of(answers))
-    probe = ["./configure", "--no-create", "--cache-file=config.cache", *flags]
-    # configure looks for the helper scripts that automake installs; earlier runs left some.
-    helpers = tree.folder / "helpers.tar"
-    if helpers.exists():
-        steps.run("tar", "-xf", str(helpers), "--skip-old-files")
-        with steps.beside(*probe):
-            _write_templates(steps)
-    else:
-        _write_templates(steps)
-        _pack([name for name in tree.generated_files() if "build-aux/" in name], steps, helpers)
-        steps.run(*probe)
+    # With automake's helper scripts in place, configure need not wait for automake.
+    library = Path(output_of("automake", "--print-libdir") or "")
+    helpers = make_folder(tree.source / "build-aux")
+    missing = [str(library / name) for name in _HELPERS if not (helpers / name).exists()]
+    if missing:
+        steps.run("cp", "--", *missing, "build-aux")
+    with steps.beside("./configure", "--no-create", "--cache-file=config.cache", *flags):
+        steps.run("autoheader")
+        steps.run("automake", "--add-missing", "--copy")
     lines = _text_of(private).splitlines()
     write_file(answers, "".join(f"{line}\n" for line in lines if _TOOLCHAIN_ANSWER.fullmatch(line)))
-
-
-def _write_templates(steps: Steps) -> None:
-    steps.run("autoheader")
-    steps.run("automake", "--add-missing", "--copy")
 
 
 def _restore(archive: Path, steps: Steps) -> None:
@@ -98,16 +97,13 @@ def _restore(archive: Path, steps: Steps) -> None:
 
 
 def _save(tree: WorkTree, steps: Steps, archive: Path) -> None:
-    _pack(tree.generated_files(), steps, archive)
+    partial, names = archive.with_name("partial"), archive.with_name("names")
+    write_file(names, os.fsencode("\0".join(tree.generated_files())))
+    steps.run("tar", "-cf", str(partial), "--null", f"--files-from={names}")
+    partial.replace(archive)
     by_age = sorted(archive.parent.glob("*.tar"), key=lambda path: path.stat().st_mtime)
     for old in by_age[:-_SAVED_TREES]:
         old.unlink()
-
-
-def _pack(names: list[str], steps: Steps, archive: Path) -> None:
-    partial = archive.with_name("partial")
-    steps.run("tar", "-cf", str(partial), "--", *names)
-    partial.replace(archive)
 
 
 def _text_of(path: Path) -> str:

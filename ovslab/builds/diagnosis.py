@@ -27,7 +27,8 @@ _MISSING_TOOL = (
     r": [a-z][a-z0-9.+-]*: ([Cc]ommand )?not found$|^make.*: [a-z][\w.+-]*: No such file"
 )
 _BAD_FLAGS = r"C compiler cannot create executables|configure: error: (unrecognized|invalid) "
-_CODE_ERROR = r"^\S+:\d+(:\d+)?: error: |undefined reference to|multiple definition of"
+_CODE_ERROR = r"^\S+:\d+(:\d+)?: error: "
+_LINK_ERROR = r"undefined reference to|multiple definition of"
 
 
 def tail(log: Path) -> str:
@@ -55,14 +56,14 @@ def blame_machine(log: Path) -> None:
 
 
 def is_in_the_code(log: Path) -> bool:
-    """Whether the compiler or linker refused the source, which no way of building would cure."""
+    """Whether the compiler refused the source, which no way of building would cure."""
     return _line_with(_CODE_ERROR, _last_attempt(log)) is not None
 
 
 def cause(log: Path, fallback: str) -> str:
     """The one line that best says why the build failed."""
     text = _last_attempt(log)
-    for pattern in (_CODE_ERROR, r"^(?!\$ ).*\berror: ", r"\*\*\* "):
+    for pattern in (_CODE_ERROR, _LINK_ERROR, r"\berror: ", r"\*\*\* "):
         if line := _line_with(pattern, text):
             return line
     return fallback

@@ -9,6 +9,7 @@ from typing import Any
 
 from ovslab.builds.process import as_user, user_environment
 from ovslab.errors import InputError, MeasureError
+from ovslab.files import MEGABYTE
 
 DISK_FULL = ("No space left on device", "Disk quota exceeded", "Out of diskspace")
 
@@ -54,7 +55,9 @@ class Git:
                 env=user_environment(),
                 **as_user(),
             )
-        if any(sign in errors for sign in DISK_FULL):
+        # Git does not always say why it could not write.
+        unwritten = "write" in errors and shutil.disk_usage(self.folder).free < MEGABYTE
+        if unwritten or any(sign in errors for sign in DISK_FULL):
             raise MeasureError(
                 f"{self.folder}: the disk is full. Free space, or run `ovslab cache prune --all`."
             )

@@ -2,12 +2,12 @@
 
 import re
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from ovslab.builds import diagnosis
 from ovslab.builds.cache import fingerprint
-from ovslab.builds.configure import Inputs, configure
+from ovslab.builds.configure import Inputs, configure, forget
 from ovslab.builds.process import StepFailed, Steps, TimedOut
 from ovslab.builds.recipe import Recipe
 from ovslab.builds.toolchain import jobs
@@ -76,8 +76,8 @@ class CustomCommand(Method):
             if Path(name).name in PROGRAMS and name not in self.files:
                 (self.tree.source / name).unlink()
         variables = {"OVSLAB_OUT": str(make_folder(out)), "OVSLAB_JOBS": str(jobs())}
-        steps = replace(self.steps, environment={**self.steps.environment, **variables})
-        steps.run("/bin/sh", "-ec", self.recipe.command or "", name="the build command")
+        command = ("/bin/sh", "-ec", self.recipe.command or "")
+        self.steps.having(variables).run(*command, name="the build command")
 
     def output(self) -> Path:
         out = self.tree.folder / "out"
@@ -121,7 +121,10 @@ class Autotools(Method):
         make = ["make", f"-j{jobs()}", "V=0", "-f", "Makefile", "-f", "../programs.mk"]
         make += [f"--assume-old={name}" for name in _CURRENT]
         # ccache has run the preprocessor already, and with no warnings wanted its output will do.
-        steps = replace(self.steps, environment={**self.steps.environment, "CCACHE_NOCPP2": "1"})
+        variables = {"CCACHE_NOCPP2": "1"}
+        if self.recipe.dpdk:  # Its linker flags depend on their order, which libtool knows.
+            variables["OVSLAB_REAL_LINK"] = "1"
+        steps = self.steps.having(variables)
         steps.run(*make, "ovslab-sources")
         steps.run(*make, *_TARGETS)
 
@@ -132,9 +135,9 @@ class Autotools(Method):
         except TimedOut:
             raise
         except StepFailed:
-            diagnosis.blame_machine(self.steps.log)
             if diagnosis.is_in_the_code(self.steps.log):
                 raise
+            forget(self.tree)  # The machine's libraries may have changed since configure ran.
             self._by_the_book()
 
     def _by_the_book(self) -> None:

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +67,9 @@ class Steps:
     environment: Mapping[str, str]
     log: Path
     deadline: float  # On the monotonic clock.
+
+    def having(self, variables: Mapping[str, str]) -> "Steps":
+        return replace(self, environment={**self.environment, **variables})
 
     def note(self, line: str) -> None:
         with self.log.open("a", errors="replace") as log:

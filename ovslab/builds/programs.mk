@@ -10,9 +10,9 @@ override WARNING_FLAGS := $(filter-out -W%,$(WARNING_FLAGS)) -w -pipe \
 override CPPFLAGS += -MMD -MP -MT $@ -MF $@.d
 -include $(shell find . -name '*o.d')
 
-# Libtool takes longer to start than ccache takes to deliver an object.
+# Libtool takes longer to start than ccache takes to deliver an object, and seconds to link.
 ifeq ($(shell grep -s -m2 -E '^(build_libtool_libs|pic_mode)=' libtool),build_libtool_libs=no pic_mode=default)
-override LIBTOOL = /bin/sh ../libtool.sh
+override LIBTOOL = AR='$(AR)' /bin/sh ../libtool.sh
 endif
 
 .DELETE_ON_ERROR:

@@ -1,4 +1,4 @@
-"""Finds the Python that a tree's code generators need. The tree's own configure check says which."""
+"""Finds the Python that a tree's code generators need, as its own configure check states it."""
 
 import os
 import re

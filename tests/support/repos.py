@@ -61,6 +61,10 @@ def planted(installation: Installation, name: str, default: str | None = None) -
     return next((line.removeprefix(prefix) for line in lines if line.startswith(prefix)), default)
 
 
+def contents_of(folder: Path) -> dict[Path, bytes]:
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 class GitFolder:
     """A new repository on the branch `main`, whose hashes are the same on every run."""
 
