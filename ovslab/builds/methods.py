@@ -16,7 +16,10 @@ from ovslab.errors import InputError
 from ovslab.files import make_folder, write_file
 from ovslab.lab.installation import PROGRAMS
 
-_TARGETS = [f"{folder}/{name}" for name, folder in PROGRAMS.items()]
+# The utilities' long files go first, so that no core waits for one of them at the end.
+_TARGETS = [
+    f"{PROGRAMS[name]}/{name}" for name in sorted(PROGRAMS, key=lambda name: "ctl" not in name)
+]
 # We decide from their contents when these are out of date; make would go by their times.
 _CURRENT = ("Makefile", "Makefile.in", "config.status", "config.h", "stamp-h1", "manpages.mk")
 
