@@ -7,6 +7,8 @@ from ovslab.results.model import Run
 
 # These say nothing about what a trial measures.
 _IDLE_KEYS = ("description", "trials", "expect", "control")
+# The builds are meant to differ, though not in how they were made.
+_BUILD_KEYS = ("ovs", "ovs_version", "ovs_source")
 _LONGEST_VALUE = 60
 
 
@@ -15,11 +17,18 @@ def differences(base: Run, head: Run) -> list[str]:
     # A ping log tells only part of its experiment; what it does not tell is no difference.
     partial = not (base.environment and head.environment)
     specs = [{k: v for k, v in run.spec.items() if k not in _IDLE_KEYS} for run in (base, head)]
-    found = [
-        *_walk("", specs[0], specs[1], partial),
-        *_walk("", base.environment, head.environment, partial),
+    machines = [
+        {k: v for k, v in run.environment.items() if k not in _BUILD_KEYS} for run in (base, head)
     ]
-    return list(dict.fromkeys(found))
+    made = [
+        {key: run.environment.get("ovs_source", {}).get(key) for key in ("flags", "compiler")}
+        for run in (base, head)
+    ]
+    return [
+        *_walk("", specs[0], specs[1], partial),
+        *_walk("", machines[0], machines[1], partial),
+        *_walk("build", made[0], made[1], partial=True),
+    ]
 
 
 def _walk(path: str, base: Any, head: Any, partial: bool) -> Iterator[str]:

@@ -44,8 +44,10 @@ def _moved_counters(base: Run, head: Run) -> list[CounterMove]:
     ]
     if not all(sides):
         return []
-    # A counter that only one side reports may just not exist in the other's version.
-    shared = set.intersection(*({name for counters in side for name in counters} for side in sides))
+    first, second = ({name for counters in side for name in counters} for side in sides)
+    # A counter that stood still is not reported, but neither is one that a version lacks.
+    one_version = base.environment.get("ovs_version") == head.environment.get("ovs_version")
+    shared = first | second if one_version else first & second
     sizes, moves = {}, {}
     for name in sorted(shared):
         before, after = ([counters.get(name, 0) for counters in side] for side in sides)

@@ -3,6 +3,7 @@
 A search that is run again asks the same questions, and so resumes where it stopped.
 """
 
+import math
 import random
 import time
 from collections import Counter, defaultdict
@@ -14,13 +15,12 @@ from ovslab.results.criterion import Criterion
 from ovslab.results.model import Trial
 from ovslab.search.executor import Built, Executor, Probe, Variant
 from ovslab.search.journal import Journal, Measured, Skip
+from ovslab.stats.verdict import too_many_breaks
 from ovslab.units import format_quantity
 
 Answer = dict[str, Trial]  # A probe's trials, by commit.
 
 _LOST_MS = 60_000.0  # Stands in for the latency of a trial that lost most of its probes.
-_BREAKS = 3  # So many broken trials in a row and a commit does not run;
-_MOST_BREAKS = 8  # one more for each trial of it that worked, up to this.
 
 
 class OutOfTime(Exception):
@@ -43,14 +43,14 @@ class Evidence:
         criterion: Criterion,
         anchors: Sequence[str],
         progress: Progress = SILENT,
-        budget_s: float | None = None,
+        deadline: float = math.inf,  # By time.monotonic.
         seed: int | None = None,
     ) -> None:
         self.executor, self.journal, self.criterion = executor, journal, criterion
         self.anchors, self.progress = anchors, progress
         self.built = {built.commit: built for built in journal.builds if not built.failure}
         self.always_clean = False
-        self._deadline = None if budget_s is None else time.monotonic() + budget_s
+        self._deadline = deadline
         self._random = random.Random(seed)
         self._breaks: Counter[str] = Counter()
         self._probes: dict[str, dict[int, list[Measured]]] = defaultdict(dict)
@@ -59,8 +59,17 @@ class Evidence:
         for measured in journal.trials:
             self._index(measured)
 
+    def judged_by(self, criterion: Criterion) -> "Evidence":
+        """The same journal for another metric. It takes over: ask nothing more of this one."""
+        return Evidence(
+            self.executor, self.journal, criterion, self.anchors, self.progress, self._deadline
+        )
+
     def figure(self, trial: Trial) -> float | None:
         """None for a broken trial of the journal."""
+        if id(trial) not in self._figures:
+            lost = self.criterion.mostly_lost(trial)
+            self._figures[id(trial)] = _LOST_MS if lost else self.criterion.figure(trial)
         return self._figures[id(trial)]
 
     def figures(self, answers: Iterable[Answer], commit: str) -> list[float]:
@@ -155,7 +164,7 @@ class Evidence:
             self._tell(measured, figure, broken.get(measured.commit, ""))
         for commit, reason in broken.items():
             worked = len(self.all_figures(commit, variant))
-            if self._breaks[commit] >= min(_BREAKS + worked, _MOST_BREAKS):
+            if too_many_breaks(self._breaks[commit], worked):
                 self._give_up(Skip(commit=commit, state="does not run", reason=reason), variant)
 
     def _give_up(self, skip: Skip, variant: Variant) -> None:
@@ -176,9 +185,6 @@ class Evidence:
         self.progress.say(f"{skip.commit[:9]}  skipped, {skip.state}: {skip.reason}")
 
     def _index(self, measured: Measured) -> None:
-        lost = self.criterion.mostly_lost(measured.trial)
-        figure = _LOST_MS if lost else self.criterion.figure(measured.trial)
-        self._figures[id(measured.trial)] = figure
         self._probes[measured.question].setdefault(measured.probe, []).append(measured)
         self._last_probe = max(self._last_probe, measured.probe)
 
@@ -195,7 +201,7 @@ class Evidence:
         self.progress.say(f"{measured.commit[:9]}  {text:>10}  {measured.question.split(':')[0]}")
 
     def _check_time(self) -> None:
-        if self._deadline is not None and time.monotonic() >= self._deadline:
+        if time.monotonic() >= self._deadline:
             raise OutOfTime
 
     def are_twins(self, one: str, other: str) -> bool:

@@ -134,6 +134,13 @@ def is_settled(judgement: Judgement, pairs: int) -> bool:
     A machine that flips between two speeds lines up three pairs once in 64 tries, so only a
     huge change is believed that early. Between zero and not zero, any change looks huge.
     """
-    if judgement.verdict in ("same", "inconclusive"):
-        return judgement.verdict == "same"
+    if pairs < FEWEST_PAIRS or judgement.verdict == "inconclusive":
+        return False
+    if judgement.verdict == "same":
+        return True
     return pairs > 4 or (judgement.is_huge and judgement.scale.kind != "relative")
+
+
+def too_many_breaks(in_a_row: int, worked: int) -> bool:
+    """Whether to conclude that a build does not run. Each trial that worked earns it a try."""
+    return in_a_row >= min(3 + worked, 8)

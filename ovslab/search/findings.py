@@ -1,0 +1,165 @@
+"""Writes what a search has learned into its stored result."""
+
+from statistics import median
+
+from ovslab.builds.repository import Repository
+from ovslab.results.bisection import Bisection, Commit, Culprit, OpenRange, Outcome, Visit
+from ovslab.results.comparison import Comparison
+from ovslab.results.criterion import Criterion
+from ovslab.results.explanation import explain
+from ovslab.results.judging import compare_runs
+from ovslab.results.model import Run
+from ovslab.results.ruling import rule_on
+from ovslab.search.check import Check, Step
+from ovslab.search.commit_range import CommitRange, kernel_module_warning
+from ovslab.search.engine import Doubt, Search
+from ovslab.search.evidence import Answer
+from ovslab.search.executor import Variant
+from ovslab.search.follow_up import FollowUp
+
+_MOST_DETAILS = 20
+_LOG_LINES = 30
+_REASONS = {
+    "noise": "No single commit between them could be confirmed. The change may have come in "
+    "many small steps, or the trials are too noisy: try a quieter machine or longer trials.",
+    "paths": "No commit between them that touches --path made the change. Search without it.",
+    "unfinished": "The search was stopped while it was narrowing them down.",
+    "fork": "{high} is where the bad end's history forks from the good end's, so the two ends "
+    "differ by a change on the good end's own branch. Find that with `--good {high} --bad {low} "
+    "--find {opposite}`, or give an older --good.",
+}
+
+
+class Findings:
+    def __init__(self, search: Search, commits: CommitRange, repository: Repository) -> None:
+        self.search, self.commits, self.repository = search, commits, repository
+        self.evidence, self.journal = search.evidence, search.evidence.journal
+
+    def fill(self, result: Bisection, follow_up: FollowUp) -> None:
+        search, journal = self.search, self.journal
+        steps = sorted(search.steps, key=lambda step: self.commits.position(step.check.high))
+        result.culprits = [self._culprit(step, follow_up) for step in steps]
+        result.ends = self._comparison(search.ends) if search.ends else None
+        result.open_ranges = [self._open_range(doubt, result) for doubt in search.doubts]
+        result.outcome = self._outcome(result)
+        result.builds = sum(built.compiled for built in journal.builds)
+        result.trials = len(journal.trials)
+        result.build_seconds = sum(built.seconds for built in journal.builds if built.compiled)
+        result.trial_seconds = sum(m.trial.seconds.get("total", 0) for m in journal.trials)
+        result.short_trials = search.checker.variant.short
+        result.visits = self._visits()
+        for comparison in filter(None, [result.ends, *(c.comparison for c in result.culprits)]):
+            result.warn(*comparison.warnings)
+        if result.ends and result.ends.head.environment.get("datapath") == "kernel":
+            ends = self.commits.good, self.commits.bad
+            result.warn(*kernel_module_warning(self.repository, *ends))
+        result.warn(*follow_up.warnings)
+        if self.evidence.always_clean:
+            result.warn("An incremental build differed from a clean one; later builds were clean.")
+
+    def _comparison(self, check: Check, criterion: Criterion | None = None) -> Comparison:
+        base, head = (self._run(c, check.variant, check.pairs) for c in (check.low, check.high))
+        pairs = [(pair[check.low], pair[check.high]) for pair in check.pairs]
+        labels = check.low[:9], check.high[:9]
+        comparison = compare_runs(base, head, criterion or self.evidence.criterion, labels, pairs)
+        comparison.kind = "ab"
+        return comparison
+
+    def _run(self, commit: str, variant: Variant, pairs: list[Answer]) -> Run:
+        run = self.evidence.executor.new_run(self.evidence.built[commit], variant)
+        run.add(*(pair[commit] for pair in pairs))
+        return run
+
+    def _outcome(self, result: Bisection) -> Outcome:
+        if result.culprits:
+            return "found" if any(culprit.commit for culprit in result.culprits) else "range"
+        ends = self.search.ends
+        if not self.search.finished or (ends and not ends.judgement.rules_out_regression):
+            return "inconclusive"
+        if ends:
+            # Equal latency is no answer if an end gets it by losing probes.
+            low, high = ([pair[commit] for pair in ends.pairs] for commit in (ends.low, ends.high))
+            ruling = rule_on(low, high, self.evidence.criterion, paired=True)
+            if ruling.note and ruling.verdict in (result.find, "inconclusive"):
+                return "inconclusive"
+        return "no-change"
+
+    def _culprit(self, step: Step, follow_up: FollowUp) -> Culprit:
+        check, candidates = step.check, step.candidates
+        comparison = self._comparison(check)
+        if explained := follow_up.explained.get(check.high):
+            runs = [
+                self._run(commit, check.variant, explained) for commit in (check.low, check.high)
+            ]
+            captured = explain(runs[0], runs[1])
+            captured.counters = comparison.explanation.counters or captured.counters
+            comparison.explanation = captured
+            comparison.base.breakdown_ms, comparison.head.breakdown_ms = (
+                r.breakdown_ms for r in runs
+            )
+        control = follow_up.controls.get(check.high)
+        half = _MOST_DETAILS // 2
+        shown = dict.fromkeys([*candidates[:half], *candidates[-half:]])
+        return Culprit(
+            commit=check.high if len(candidates) == 1 else None,
+            candidates=candidates,
+            ratio=comparison.ratio,
+            parent=check.low,
+            details=[self._commit(commit, in_full=len(candidates) == 1) for commit in shown],
+            comparison=comparison,
+            control=control and self._comparison(control, follow_up.control_criterion),
+        )
+
+    def _commit(self, commit: str, in_full: bool) -> Commit:
+        info = self.repository.commit(commit)
+        details = Commit(hash=commit, subject=info.subject, author=info.author, date=info.date)
+        if in_full:
+            details.message, details.diffstat = info.message, self.repository.diffstat(commit)
+        return details
+
+    def _open_range(self, doubt: Doubt, result: Bisection) -> OpenRange:
+        opposite = "improvement" if result.find == "regression" else "regression"
+        reason = _REASONS[doubt.cause].format(
+            low=doubt.low[:9], high=doubt.high[:9], opposite=opposite
+        )
+        return OpenRange(low=doubt.low, high=doubt.high, reason=reason, suspects=doubt.suspects)
+
+    def _visits(self) -> list[Visit]:
+        figures, visits = self._figures(), []
+        for commit, built in {built.commit: built for built in self.journal.builds}.items():
+            skip = self.journal.skips.get(commit)
+            twin = next((c for c in figures if self.evidence.are_twins(c, commit)), None)
+            same = f"same programs as {twin[:9]}" if twin and commit not in figures else ""
+            seconds = [b.seconds for b in self.journal.builds if b.commit == commit and b.compiled]
+            visit = Visit(
+                commit=commit,
+                subject=self.repository.commit(commit).subject,
+                position=self.commits.position(commit),
+                state=skip.state if skip else "measured" if commit in figures else "not measured",
+                reason=skip.reason if skip else same,
+                figures=figures.get(commit, []),
+                build_seconds=sum(seconds) if seconds else None,
+                log="\n".join(line[:300] for line in built.log.splitlines()[-_LOG_LINES:]),
+            )
+            visits.append(visit)
+        return sorted(visits, key=lambda visit: visit.position)
+
+    def _figures(self) -> dict[str, list[float]]:
+        """Each commit's trials. Those of many machines are scaled to the first pair's machine."""
+        probes: dict[int, dict[str, float]] = {}
+        for measured in self.journal.trials:
+            if measured.variant != self.search.checker.variant:
+                continue
+            if (figure := self.evidence.criterion.figure(measured.trial)) is not None:
+                probes.setdefault(measured.probe, {})[measured.commit] = figure
+        figures: dict[str, list[float]] = {}
+        for probe in probes.values():
+            factor = 1.0
+            if figures and not self.evidence.executor.one_machine:
+                reference = max(probe, key=lambda commit: len(figures.get(commit, [])))
+                if len(probe) == 1 or reference not in figures:
+                    continue
+                factor = median(figures[reference]) / probe[reference] if probe[reference] else 1
+            for commit, figure in probe.items():
+                figures.setdefault(commit, []).append(figure * factor)
+        return figures
