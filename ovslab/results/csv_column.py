@@ -4,15 +4,13 @@ import math
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Literal
 
 from ovslab.errors import InputError, name_list
 from ovslab.results.csv_numbers import Numeral, likely_mark, proven_mark
 from ovslab.results.csv_table import Row, Table, read_table
+from ovslab.results.metric_names import Better, direction_of, unit_in
 from ovslab.results.model import Metric, Run, Samples, Trial
 from ovslab.units import parse_duration
-
-Better = Literal["lower", "higher"]
 
 _MISSING = re.compile(r"|-+|–|—|\?|#?n/?a|nan|null|none|#[a-z/0]+[!?]", re.IGNORECASE)
 _TOTALS = re.compile(
@@ -20,14 +18,6 @@ _TOTALS = re.compile(
     r"min(imum)?|max(imum)?|std\.? ?dev|stdev|standard deviation|count)( ?\(.*\))?[:.]?",
     re.IGNORECASE,
 )
-_UNIT = re.compile(
-    r"(?:^|[\s_(\[])(?:per[_ ]s(?:ec)?|[nuµm]?s|m?sec|seconds|%|pct|[kmg]?(?:pps|bps|bit/s))"
-    r"(?=[)\]]?$)",
-    re.IGNORECASE,
-)
-_UNIT_NAMES = {"pct": "%", "msec": "ms", "sec": "s", "seconds": "s", "µs": "us"}
-_HIGHER = re.compile(r"throughput|goodput|bandwidth|speed|pps|bps|bit|per[_ ]s|/s\b", re.IGNORECASE)
-_LOWER = re.compile(r"latency|rtt|time|delay|duration|jitter|loss|lost|drop|err", re.IGNORECASE)
 
 
 def read_csv_column(
@@ -42,12 +32,17 @@ def read_csv_column(
         after = f" after the {skip} skipped rows. Lower --skip" if skip else ". Choose another"
         raise InputError(f'{path}: column "{name}" has no numbers{after}.')
     mark = _decimal_mark(table, cells, path, run)
-    unit = _unit(name, [numeral for _, numeral in cells])
+    ((written, _),) = Counter(numeral.unit for _, numeral in cells).most_common(1)
+    unit = unit_in(name) or unit_in(written) or written
     values = [_in_unit(numeral, mark, unit, f"{path}:{row.line}") for row, numeral in cells]
     if _ends_in_unlabelled_total([row for row, _ in cells], values):
         run.warn(f"{path}:{cells[-1][0].line}: left out, as it sums up the rows above it.")
         values.pop()
-    direction = better or _direction(name, unit, run)
+    if not (direction := better or direction_of(name, unit)):
+        direction = "lower"
+        run.warn(
+            f'Lower "{name}" is taken to be better. Say which it is with --better lower|higher.'
+        )
     run.metric_info = {name: Metric(label=name, unit=unit, better=direction)}
     run.add(*(Trial(samples=[Samples(metric=name, values=[value])]) for value in values))
     return run
@@ -55,7 +50,7 @@ def read_csv_column(
 
 def _numerals(table: Table, path: Path, skip: int, run: Run) -> list[tuple[Row, Numeral]]:
     rows = table.rows
-    if rows and not rows[0].numbers and _UNIT.search(rows[0].cell(table.index)):
+    if rows and not rows[0].numbers and unit_in(rows[0].cell(table.index)):
         rows = rows[1:]  # Units under the names.
     cells: list[tuple[Row, Numeral]] = []
     left_out: dict[str, list[str]] = {"have no value": [], "are totals or notes": []}
@@ -109,18 +104,9 @@ def _decimal_mark(table: Table, cells: list[tuple[Row, Numeral]], path: Path, ru
     return mark
 
 
-def _unit(name: str, numerals: list[Numeral]) -> str:
-    if found := _UNIT.search(name):
-        unit = found[0].lstrip(" _([")
-        if unit.lower().startswith("per"):
-            return "/s"
-        return _UNIT_NAMES.get(unit.lower(), unit.lower() if len(unit) <= 2 else unit)
-    return Counter(numeral.unit for numeral in numerals).most_common(1)[0][0]
-
-
 def _in_unit(numeral: Numeral, mark: str, unit: str, where: str) -> float:
     value = numeral.value(mark)
-    if numeral.unit.lower() in ("", unit.lower()):
+    if not numeral.unit or (unit_in(numeral.unit) or numeral.unit).lower() == unit.lower():
         return value
     try:
         return value * (parse_duration(f"1{numeral.unit}") / parse_duration(f"1{unit}"))
@@ -136,12 +122,3 @@ def _ends_in_unlabelled_total(rows: list[Row], values: list[float]) -> bool:
         return False
     total = math.fsum(values[:-1])
     return any(math.isclose(values[-1], x, rel_tol=1e-3) for x in (total, total / len(rows[:-1])))
-
-
-def _direction(name: str, unit: str, run: Run) -> Better:
-    if _LOWER.search(name) or unit in ("s", "ms", "us", "ns"):
-        return "lower"
-    if _HIGHER.search(f"{name} {unit}"):
-        return "higher"
-    run.warn(f'Lower "{name}" is taken to be better. Say which it is with --better lower|higher.')
-    return "lower"

@@ -12,6 +12,7 @@ from ovslab.results.csv_numbers import Numeral
 MOST_ROWS = 100_000
 _SEPARATORS = (";", "\t", ",", "|", " ")  # A tie goes to the first: a lone "1,5" stays whole.
 _SEARCHED_LINES = 200
+_COMMENT = re.compile(r"#(?!\d|[A-Z/0]+[!?]?$)")  # Neither run "#1" nor the error "#N/A".
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def read_table(text: str, path: Path, column: str) -> Table:
     rows = [
         row
         for row in _rows(text, separator, path)
-        if row.line > header.line and row.cells != header.cells and row.cell(0)[:1] != "#"
+        if row.line > header.line and row.cells != header.cells and not _COMMENT.match(row.cell(0))
     ]
     return Table(separator, header, rows, _index(header, rows, path, column))
 

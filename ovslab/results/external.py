@@ -6,7 +6,8 @@ from pathlib import Path
 from ovslab.errors import InputError
 from ovslab.files import read_text, user_path
 from ovslab.results import store
-from ovslab.results.csv_column import Better, read_csv_column
+from ovslab.results.csv_column import read_csv_column
+from ovslab.results.metric_names import Better
 from ovslab.results.model import Run
 from ovslab.results.ping_log import LARGEST_LOG, is_ping_log, read_ping_log
 

@@ -98,7 +98,7 @@ def _add_hosts(draft: Draft) -> None:
     islands = _islands(draft)
     if len(islands[0] & hosts) > 1:
         return
-    largest = max(islands, key=len)
+    largest = max(islands, key=lambda island: (bool(island - hosts), len(island)))
     places = [switch.name for switch in draft.switches if switch.name in largest]
     if not places:
         raise ValueError("no two hosts are linked, and it has no switch. Add the links.")

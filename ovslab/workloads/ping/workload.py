@@ -13,11 +13,14 @@ from ovslab.explain.probe import Probe
 from ovslab.explain.recorder import Recorder
 from ovslab.lab.lab import Lab
 from ovslab.results.model import Measurement, Metric, Samples, Trial
+from ovslab.results.ping_log import PING_METRICS
 from ovslab.spec import limits
 from ovslab.spec.experiment import Experiment
 from ovslab.spec.model import Duration, Invalid, Text
 from ovslab.spec.network import Network
 from ovslab.workloads.base import Workload
+from ovslab.workloads.command import background
+from ovslab.workloads.command.program import BackgroundProgram, declared_metrics, numbered
 from ovslab.workloads.ping.prober import Prober
 from ovslab.workloads.ping.proof import contradictions
 
@@ -37,12 +40,10 @@ class Ping(Workload):
     warmup: Annotated[int, Field(ge=0, le=10_000)] = Field(3, description="Replies to discard.")
     timeout: Annotated[Duration, Field(gt=0, le=3600)] = 3.0
     fresh_flows: bool = Field(False, description="Give each probe a DSCP that no cache holds.")
+    background: list[BackgroundProgram] = Field([], description="Programs that make load.")
 
     def metrics(self) -> dict[str, Metric]:
-        return {
-            "rtt_ms": Metric(label="RTT", unit="ms"),
-            "loss_pct": Metric(label="loss", unit="%"),
-        }
+        return PING_METRICS | declared_metrics(numbered(self.background), PING_METRICS)
 
     def host_pairs(self, network: Network) -> list[tuple[str, str]]:
         hosts = list(network.hosts)
@@ -53,6 +54,7 @@ class Ping(Workload):
 
     def longest_seconds(self) -> float:
         waiting = (self.warmup + 3) * self.timeout * 3 * max(1, len(self.pairs))
+        waiting += background.longest_seconds(self.background)
         return waiting + (self.count + 10) * (2 * self.interval + 1e-3 * max(1, len(self.pairs)))
 
     def shortened(self) -> Self:
@@ -77,6 +79,9 @@ class Ping(Workload):
                 raise Invalid("is listed twice. Keep one.", "pairs", index)
             if network.floor_ms(source, target) >= self.timeout * 1000:
                 raise Invalid("is shorter than the links' round trip. Raise it.", "timeout")
+        self.metrics()
+        for key, program in numbered(self.background):
+            program.check_hosts(network, self.host_pairs(network)[0], *key)
         if self.count * max(1, len(self.pairs)) > limits.PROBES:
             raise Invalid(f"over the limit of {limits.PROBES:,} probes a trial. Lower it.", "count")
         if self.count * self.interval > limits.SAMPLING_SECONDS:
@@ -94,14 +99,19 @@ class Ping(Workload):
             for offset in self._offsets(n / len(pairs))
         )
         probes = []
-        with lab.sampling():
+        with background.background(lab, self.background, pairs[0]) as load, lab.sampling():
             start = time.monotonic()
             for offset, pair in schedule:
                 prober.listen(start + offset)
                 probes.append(prober.send(*pair, next(dscps)))
             prober.listen(time.monotonic() + self.timeout, probes)
         trial = self._summarize(probes, first)
-        trial.problems += contradictions(lab, probes, self.warmup, self.fresh_flows)
+        trial.samples += load.samples
+        trial.facts |= load.facts
+        trial.warnings += load.warnings
+        # A load may cause packet-ins of its own, as an unfinished warm-up does.
+        warmup = 0 if self.background else self.warmup
+        trial.problems += contradictions(lab, probes, warmup, self.fresh_flows)
         if recorder:
             recorder.explain(probes, trial)
         return trial

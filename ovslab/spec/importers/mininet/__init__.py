@@ -12,9 +12,11 @@ from pydantic import ValidationError
 from ovslab.errors import InputError, MeasureError
 from ovslab.spec.importers.draft import Draft
 
-SCRIPT_SECONDS = 10
+SCRIPT_SECONDS = 5  # Of processor time.
 SCRIPT_MEMORY_BYTES = 1 << 30
 BUILT_IN = ("minimal", "single", "reversed", "linear", "tree", "torus")
+_WALL_SECONDS = 30  # For a script that blocks, and so uses no processor time.
+_HINT = "Keep to the code that builds the topology."
 
 
 def is_script(text: str) -> bool:
@@ -41,16 +43,14 @@ def _ask_child(request: dict[str, str | None], source: str) -> Draft:
         try:
             subprocess.run(
                 [sys.executable, "-B", "-P", "-m", f"{__name__}.child"],
-                input=json.dumps(request).encode(),
+                input=json.dumps({**request, "seconds": SCRIPT_SECONDS}).encode(),
                 stdout=answer,
                 stderr=errors,
-                timeout=3 * SCRIPT_SECONDS,
+                timeout=_WALL_SECONDS,
                 start_new_session=True,  # Away from the user's terminal.
             )
         except subprocess.TimeoutExpired:
-            raise InputError(
-                f"{source}: still running after {3 * SCRIPT_SECONDS} s. {_HINT}"
-            ) from None
+            raise InputError(f"{source}: still running after {_WALL_SECONDS} s. {_HINT}") from None
         answer.seek(0)
         errors.seek(0)
         reply, failure = answer.read(), errors.read().decode(errors="replace").strip()
@@ -63,6 +63,3 @@ def _ask_child(request: dict[str, str | None], source: str) -> Draft:
         return Draft.model_validate(outcome["draft"])
     except (ValueError, KeyError, TypeError, ValidationError):
         raise InputError(f"{source}: it crashed, or ran out of time or memory. {_HINT}") from None
-
-
-_HINT = "Keep to the code that builds the topology."

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from ovslab.errors import InputError
 from ovslab.spec import limits
 from ovslab.spec.importers.draft import Draft
-from ovslab.spec.importers.mininet import SCRIPT_MEMORY_BYTES, SCRIPT_SECONDS, dry_run
+from ovslab.spec.importers.mininet import SCRIPT_MEMORY_BYTES, dry_run
 from ovslab.spec.importers.mininet.confinement import confine
 from ovslab.spec.importers.mininet.extract import draft_of
 from ovslab.spec.importers.mininet.script import Script
@@ -26,8 +26,8 @@ class _OutOfTime(BaseException):
 
 
 class _Import:
-    def __init__(self, text: str, path: str, topo: str | None) -> None:
-        self.text, self.path, self.topo = text, path, topo
+    def __init__(self, text: str, path: str, topo: str | None, seconds: int) -> None:
+        self.text, self.path, self.topo, self.seconds = text, path, topo, seconds
         self.answer = os.fdopen(os.dup(1), "w")
         self.record = dry_run.install(self.finish)
         self.script: Script | None = None
@@ -39,8 +39,9 @@ class _Import:
             # Old syntax hides the real fault from Python 3.
             error = again if isinstance(error, SyntaxError) or self.record.built else error
         if self.record.built:
-            self.finish(f"Taken as it stood when the script failed: {self._describe(error)}")
-        self._reply({"error": self._describe(error)})
+            fault, _ = self._describe(error)
+            self.finish(f"The network is taken as it was when the script stopped: {fault}")
+        self._reply({"error": "".join(self._describe(error))})
 
     def _attempt(self, as_python2: bool) -> BaseException:
         try:
@@ -55,10 +56,8 @@ class _Import:
         try:
             draft = draft_of(self.record)
         except BaseException as error:
-            self._reply({"error": self._describe(error)})
-        draft.warnings += warnings
-        if self.script and self.script.as_python2:
-            draft.warnings.append("Read as Python 2, in which 1/2 is 0.")
+            self._reply({"error": "".join(self._describe(error))})
+        draft.warnings += [*warnings, *(self.script.warnings if self.script else [])]
         self._reply({"draft": draft.model_dump()})
 
     def _reply(self, outcome: dict[str, Any]) -> NoReturn:
@@ -66,9 +65,10 @@ class _Import:
         self.answer.flush()
         os._exit(0)
 
-    def _describe(self, error: BaseException) -> str:
+    def _describe(self, error: BaseException) -> tuple[str, str]:
+        """The fault with its place, and what to do about it."""
         if isinstance(error, InputError):
-            return str(error) + self._missing()
+            return str(error), self._missing()
         frames = traceback.walk_tb(error.__traceback__)
         lines = [line for frame, line in frames if frame.f_code.co_filename == self.path]
         cause, remedy = f"{type(error).__name__}: {error}"[:300], "Correct the script."
@@ -80,7 +80,7 @@ class _Import:
             cause = f"more than the limit of {limits.NODES:,} nodes or {limits.LINKS:,} links"
             remedy = "Use fewer."
         elif isinstance(error, _OutOfTime):
-            cause = f"it ran past the limit of {SCRIPT_SECONDS} s"
+            cause = f"it ran past the limit of {self.seconds} s"
         elif isinstance(error, MemoryError):
             cause = f"it needs more than the limit of {SCRIPT_MEMORY_BYTES >> 20} MB"
         elif isinstance(error, PermissionError):
@@ -88,7 +88,7 @@ class _Import:
         elif isinstance(error, SystemExit) or "argv" in self._line(lines):
             remedy = "It gets no arguments: choose a class or function with --topo NAME,ARG,…"
         place = f"{self.path}:{lines[-1]}" if self.path and lines else self.path or self.topo
-        return f"{place}: {cause.rstrip('.')}. {remedy}{self._missing()}"
+        return f"{place}: {cause.rstrip('.: ')}.", f" {remedy}{self._missing()}"
 
     def _line(self, numbers: list[int]) -> str:
         return "".join(self.text.split("\n")[numbers[-1] - 1 : numbers[-1]]) if numbers else ""
@@ -113,10 +113,10 @@ def main() -> None:
         os.chdir(folder)
         sys.path.append(str(folder))
     signal.signal(signal.SIGPROF, _out_of_time)
-    signal.setitimer(signal.ITIMER_PROF, SCRIPT_SECONDS)
+    signal.setitimer(signal.ITIMER_PROF, job.seconds)
     nowhere = os.open(os.devnull, os.O_RDWR)
     try:
-        confine(SCRIPT_SECONDS + 3, SCRIPT_MEMORY_BYTES)
+        confine(job.seconds + 5, SCRIPT_MEMORY_BYTES)
     except OSError as error:
         sys.exit(str(error))
     for descriptor in (0, 1, 2):

@@ -5,6 +5,7 @@ This covers what such scripts use, not the language: lib2to3 left Python in 3.13
 
 import ast
 import functools
+import importlib.machinery
 import re
 from collections.abc import Callable
 from typing import Any
@@ -89,3 +90,25 @@ def parse(text: str, filename: str) -> ast.Module:
     tree = ast.parse(re.sub("[\0\1]", lambda _: next(restored), code), filename)
     _Semantics(bool(re.search(r"from\s+__future__\s+import\b.*\bdivision", code))).visit(tree)
     return tree
+
+
+def accept_in_imports() -> None:
+    """From now on, a module that only Python 2 can read is imported as such."""
+    loader: Any = importlib.machinery.SourceFileLoader
+
+    def to_code(_loader: object, source: bytes, path: str) -> Any:
+        try:
+            return compile(source, path, "exec", dont_inherit=True)
+        except SyntaxError:
+            tree = parse(source.decode(errors="replace").replace("\r\n", "\n"), path)
+        # After any `from __future__`, which must come first.
+        start = 1 + max(
+            (i for i, s in enumerate(tree.body) if getattr(s, "module", "") == "__future__"),
+            default=-1,
+        )
+        tree.body[start:start] = ast.parse(
+            f"from {__name__} import BUILTINS as _python2\nglobals().update(_python2)"
+        ).body
+        return compile(ast.fix_missing_locations(tree), path, "exec", dont_inherit=True)
+
+    loader.source_to_code = to_code

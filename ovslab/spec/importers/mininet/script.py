@@ -16,7 +16,10 @@ class Script:
     def __init__(self, text: str, path: str, record: Record, as_python2: bool) -> None:
         self.path, self.record, self.as_python2 = path, record, as_python2
         self.missing_modules: list[str] = []
+        self.warnings = ["Read as Python 2, in which 1/2 is 0."] if as_python2 else []
         tree = python2.parse(text, path) if as_python2 else ast.parse(text, path)
+        if as_python2:
+            python2.accept_in_imports()
         tree.body = [_tolerant(statement) for statement in tree.body]
         self.code = compile(ast.fix_missing_locations(tree), path, "exec", dont_inherit=True)
 
@@ -25,11 +28,19 @@ class Script:
         self.record.nets.clear()
         names = self._execute("custom")
         offered = names.get("topos") if isinstance(names.get("topos"), dict) else {}
+        own = _own_topologies(names)
         if not (topo or offered or self.record.nets) and "__main__" in self.code.co_consts:
-            names = self._execute("__main__")
+            try:
+                own = _own_topologies(self._execute("__main__"))
+            except (SystemExit, IndexError):
+                # It wants arguments on its command line, but its classes may have defaults.
+                if self.record.nets or not own:
+                    raise
+                self.warnings.append(
+                    "Its main part wants arguments, so defaults are used. See --topo."
+                )
         if self.record.nets and not (topo or offered):
             return
-        own = _own_topologies(names)
         choices = {**_built_in(), **own, **(offered or {})} if topo else offered or own
         built = self._call(choices, topo or self._only(choices))
         _start(built, self.record)
@@ -78,7 +89,7 @@ def _tolerant(statement: ast.stmt) -> ast.stmt:
         return statement
     if getattr(statement, "module", "") == "__future__":
         return statement
-    guard = ast.parse("try: pass\nexcept ImportError as _error: _missing.append(str(_error))")
+    guard = ast.parse("try: pass\nexcept Exception as _error: _missing.append(str(_error))")
     (attempt,) = guard.body
     assert isinstance(attempt, ast.Try)
     attempt.body = [statement]

@@ -1,0 +1,89 @@
+"""CSV columns as spreadsheets and people save them."""
+
+import pytest
+
+from ovslab.errors import InputError
+from ovslab.results.external import read_side
+
+TABLES = {
+    "plain": "run,time_ms\n1,2258\n2,872.5\n",
+    "semicolons": "run;time_ms\r\n1;2.258\r\n2;872,5\r\n",
+    "tabs": "run\ttime_ms\n1\t2 258\n2\t872,5\n",
+    "aligned": "run   time_ms\n  1   2258\n  2   872.5\n",
+    "markdown": "| run | time_ms |\n|---|---:|\n| 1 | 2258 |\n| 2 | 872.5 |\n",
+    "thousands": 'run,time_ms\n1,"2,258"\n2,872.5\n',
+    "one column": "time_ms\n2258\n872,5\n",
+    "titles": "sep=,\ntime_ms,\nMeasured in 2016,\n,\nrun,time_ms\n\n1,2258\n2,872.5\n,\n",
+    "other spelling": "\ufeffRun, Time (ms) \n1, 2258\n2, 872.5\n",
+    "totals": "run,time_ms\n1,2258\n2,872.5\nAverage,1565.25\nSource: the lab\n",
+    "units": "run,time_ms\n,ms\n1,2.258 s\n2,872.5ms\n",
+    "error in a label": "run,time_ms\n#REF!,2258\n#2,872.5\n",
+    "gaps": "run,time_ms\n1,2258\n2,\n3,#N/A\n4,872.5\n",
+    "joined files": "# first\nrun,time_ms\n1,2258\n# second\nrun,time_ms\n1,8.725E+2\n",
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, column=":time_ms", **options):
+        (tmp_path / "a:b.csv").write_text(text, newline="")
+        return read_side(f"{tmp_path}/a:b.csv{column}", **options)
+
+    return read
+
+
+def values(run):
+    return run.values(run.main_metric)
+
+
+@pytest.mark.parametrize("form", TABLES)
+def test_every_form_gives_a_trial_per_row(read, form):
+    run = read(TABLES[form])
+    assert [trial.values(run.main_metric) for trial in run.trials] == [[2258], [872.5]]
+    assert run.metric_info[run.main_metric].unit == "ms"
+
+
+def test_rows_that_are_left_out_are_named(read):
+    assert read(TABLES["gaps"]).warnings[0].endswith("have no value are left out: 3, 4.")
+    run = read("run,time_ms\n1,10\n2,20\n3,30\n,60\n")
+    assert values(run) == [10, 20, 30] and "sums up" in run.warnings[0]
+
+
+def test_a_doubtful_mark_is_settled_by_its_neighbours_or_refused(read):
+    run = read("run;time_ms\n1;2.258\n2;872\n3;610\n")
+    assert values(run) == [2258, 872, 610] and "thousands" in run.warnings[0]
+    assert values(read("run;time_ms\n1;2,258\n2;3\n")) == [2.258, 3]
+    with pytest.raises(InputError, match=r'csv:2: the comma in "2,258"'):
+        read('run,time_ms\n1,"2,258"\n2,"1,163"\n')
+
+
+def test_columns_by_number_and_by_default(read):
+    assert values(read("1,5\n2,7\n", ":2")) == [5, 7]
+    assert values(read("build,time_ms\nold,5\nold,7\n", "")) == [5, 7]
+    assert values(read("5,5\n", ":1")) == [5]
+
+
+def test_skip_and_direction(read):
+    assert values(read(TABLES["plain"], skip=1)) == [872.5]
+    rates = "flows_per_s,score\n5,6\n"
+    assert read(rates, ":flows_per_s").metric_info["flows_per_s"].better == "higher"
+    assert "--better" in read(rates, ":score").warnings[0]
+    assert read(rates, ":score", better="higher").metric_info["score"].better == "higher"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("run,time_us\n1,5\n", 'Did you mean "time_us"'),
+        ("run,time_ms\n1,5,5\n", "csv:2: 3 cells under 2 names"),
+        ("run,time_ms\n1,slow\n2,5\n", 'csv:2: "slow" is no number'),
+        ("time_ms,time_ms\n1,5\n", "2 columns are named"),
+        ("run,time_ms\n1,5 MB\n", 'in "MB" among values in "ms"'),
+        ("run,time_ms\n", "has no numbers"),
+        ("", "no column holds numbers"),
+        pytest.param("time_ms\n" + "1\n" * 100_001, "limit of 100,000 rows", id="too long"),
+    ],
+)
+def test_faults_name_their_cause(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
