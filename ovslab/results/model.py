@@ -37,6 +37,10 @@ class Metric(Record):
     unit: str
     better: Literal["lower", "higher"] = "lower"
 
+    @property
+    def axis_label(self) -> str:
+        return f"{self.label} ({self.unit})" if self.unit else self.label
+
 
 class Summary(Record):
     unit: str
@@ -199,4 +203,5 @@ class Sweep(Result):
     counters: dict[str, int] = {}
     expectations: list[Expectation] = []
     problems: list[str] = []
+    network: dict[str, Any] = {}  # Of the last point.
     points: list[Point] = []

@@ -81,6 +81,7 @@ def _sweep(plan: Plan, values: list[dict[str, Any]], runs: list[Run]) -> Sweep:
         command=first.command,
         valid=all(run.valid for run in runs),
         environment=first.environment,
+        network=runs[-1].network,
         metric_info={name: info for run in runs for name, info in run.metric_info.items()},
     )
     for number, (chosen, run) in enumerate(zip(values, runs, strict=True), 1):

@@ -28,7 +28,7 @@ def contradictions(lab: Lab, probes: list[Probe], warmup: int, fresh_flows: bool
     if fresh_flows and misses is not None and misses < crossings.total():
         yield (
             f"only {misses:.0f} of {crossings.total()} packets missed the datapath's cache. "
-            "fresh_flows needs a flow that matches on ip_dscp, and 63 intervals to outlast max-idle."
+            "fresh_flows needs a flow that matches on ip_dscp, and max-idle under 63 intervals."
         )
 
 

@@ -129,7 +129,8 @@ class Ping(Workload):
         answered: list[Probe] = []
         wait = _WARMUP_RETRY + 2 * lab.network.floor_ms(source, target) / 1000
         for _ in range(self.warmup):
-            tries, give_up = [], time.monotonic() + 3 * self.timeout
+            tries: list[Probe] = []
+            give_up = time.monotonic() + 3 * self.timeout
             while not any(probe.received_ns for probe in tries):
                 if time.monotonic() > give_up:
                     lab.check_health()

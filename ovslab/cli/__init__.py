@@ -1,0 +1,75 @@
+"""The command line. Each command is a module here with a function `command` or a Typer `app`."""
+
+import importlib
+import importlib.util
+import keyword
+import signal
+import sys
+
+import typer
+
+from ovslab.cli.output import fail
+from ovslab.errors import Exit, OvslabError
+
+COMMANDS = (
+    *("run", "ab", "compare", "bisect", "history", "report", "shell"),
+    *("list", "new", "check", "import", "schema", "doctor", "cache"),
+)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"ovslab {version('ovslab')}")
+        raise typer.Exit
+
+
+def _root(
+    version: bool = typer.Option(
+        False, "--version", callback=_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    """Find latency and upcall regressions in Open vSwitch.
+
+    Start with: sudo ovslab run rtt_noflows
+    """
+
+
+def build_app(only: str = "") -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_root)
+    for name in [only] if only in COMMANDS else COMMANDS:
+        if not importlib.util.find_spec(f"{__name__}.{name}{'_' * keyword.iskeyword(name)}"):
+            continue
+        module = importlib.import_module(f"{__name__}.{name}{'_' * keyword.iskeyword(name)}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name)(module.command)
+    return app
+
+
+def main() -> None:
+    # A CI job's timeout or a closed terminal ends us as Ctrl-C does, with the results kept.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) == signal.SIG_DFL:
+            signal.signal(ending, signal.default_int_handler)
+    try:
+        build_app(*sys.argv[1:2])(prog_name="ovslab")
+    except OvslabError as error:
+        fail(str(error), error.exit_code)
+    except KeyboardInterrupt:
+        fail("interrupted.", Exit.INTERRUPTED)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        fail(f"{where}{error.strerror or error}.", Exit.CANNOT_MEASURE)
+    except Exception:
+        # Python's own status for a crash is 1, which would read as "regression".
+        sys.excepthook(*sys.exc_info())
+        fail("ovslab crashed. Please report the traceback above.", Exit.CANNOT_MEASURE)

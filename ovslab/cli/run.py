@@ -1,0 +1,47 @@
+"""`ovslab run`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ovslab.cli import output
+from ovslab.cli.common import ExperimentName, Explain, Json, Out, Ovs, Pox, Settings, command_line
+from ovslab.errors import Exit
+
+if TYPE_CHECKING:
+    from ovslab.results.model import Run, Sweep
+
+
+def command(
+    experiment: ExperimentName,
+    ovs: Ovs = "system",
+    settings: Settings = None,
+    out: Out = None,
+    pox: Pox = None,
+    explain: Explain = False,
+    pcap: Annotated[
+        bool, typer.Option("--pcap", help="As --explain, and keep each trial's capture in logs/.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Measure an experiment on one OVS build."""
+    from ovslab.builds.resolve import resolve_build
+    from ovslab.render.run_text import describe
+    from ovslab.runner.bench import RunOptions
+    from ovslab.runner.plan import load_plan
+    from ovslab.runner.run import run_plan
+
+    plan = load_plan(experiment, settings or [])
+    with output.progress() as progress:
+        installation = resolve_build(ovs, None, progress)
+        options = RunOptions(pox, explain, pcap)
+        result = run_plan(plan, installation, out, options, progress, command_line())
+    output.finish(result, describe(result), as_json, _exit_code(result))
+
+
+def _exit_code(result: "Run | Sweep") -> Exit:
+    if result.interrupted:
+        return Exit.INTERRUPTED
+    if not result.valid:
+        return Exit.CANNOT_MEASURE
+    return Exit.OK if all(limit.met for limit in result.expectations) else Exit.REGRESSION

@@ -1,0 +1,1 @@
+"""Turns saved results into text and pages. It measures nothing."""

@@ -1,0 +1,110 @@
+"""The charts that templates call. However many samples go in, a few hundred points come out."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from markupsafe import Markup
+
+from ovslab.render.figure import INK, Figure, figure, marker, style, wants_log
+from ovslab.results.model import Chart
+
+_MOST_POINTS = 400
+_MOST_SERIES = 12
+
+
+def _thinned(x: Sequence[float], y: Sequence[float], most: int) -> tuple[Any, Any]:
+    """Keeps the lowest and highest point of each stretch, so that no spike disappears."""
+    import numpy as np
+
+    xs, ys = np.asarray(x), np.asarray(y)
+    if len(ys) <= most:
+        return xs, ys
+    stretches = np.array_split(np.arange(len(ys)), most // 2)
+    kept = sorted({s[pick(ys[s])] for s in stretches for pick in (np.argmin, np.argmax)})
+    return xs[kept], ys[kept]
+
+
+def _mark_floor(drawn: Figure, which: str, floor: float | None, ends: list[float]) -> None:
+    if floor:
+        rule = drawn.axes.axvline if which == "x" else drawn.axes.axhline
+        rule(floor, color=INK, linewidth=1, linestyle=(0, (1, 2)), label=f"floor, {floor:g} ms")
+    if wants_log([*ends, floor] if floor else ends):
+        drawn.log(which)
+
+
+def cdf(groups: Mapping[str, Sequence[float]], label: str, floor: float | None = None) -> Markup:
+    """The share of each group's samples at or under each value."""
+    import numpy as np
+
+    ends: list[float] = []
+    with figure(f"Cumulative distribution of {label}", label, "share of samples (%)") as drawn:
+        for index, (name, values) in enumerate(list(groups.items())[:_MOST_SERIES]):
+            if len(values):
+                shares = np.arange(len(values) + 1) * 100 / len(values)
+                ordered = np.sort([min(values), *values])
+                x, y = _thinned(ordered.tolist(), shares.tolist(), _MOST_POINTS)
+                drawn.axes.step(x, y, where="post", label=name, **style(index))
+                ends += [x[0], x[-1]]
+        _mark_floor(drawn, "x", floor, ends)
+    return drawn.svg
+
+
+def scatter(
+    groups: Mapping[str, tuple[Sequence[float], Sequence[float]]],
+    x_label: str,
+    y_label: str,
+    floor: float | None = None,
+    dividers: Sequence[float] = (),
+) -> Markup:
+    """Each group's (x, y) values as dots, with a faint line at each of `dividers`."""
+    ends: list[float] = []
+    shown = [(name, xy) for name, xy in groups.items() if len(xy[1])][:_MOST_SERIES]
+    with figure(f"{y_label} over {x_label}", x_label, y_label) as drawn:
+        for index, (name, values) in enumerate(shown):
+            x, y = _thinned(*values, 2 * _MOST_POINTS // len(shown))
+            color = style(index)["color"]
+            drawn.axes.plot(x, y, marker(index), label=name, color=color, markersize=2.5)
+            ends += [min(y), max(y)]
+        for divider in dividers if len(dividers) <= 30 else ():
+            drawn.axes.axvline(divider, color=INK, linewidth=0.5, alpha=0.35)
+        drawn.axes.xaxis.grid(not dividers)
+        _mark_floor(drawn, "y", floor, ends)
+    return drawn.svg
+
+
+def plot(chart: Chart) -> Markup:
+    """Lines, or bars where x is text."""
+    with figure(chart.title, chart.x_label, chart.y_label) as drawn:
+        if any(isinstance(x, str) for line in chart.lines for x in line.x):
+            _bars(drawn, chart)
+        else:
+            for index, line in enumerate(chart.lines[:_MOST_SERIES]):
+                x, y = _thinned([float(x) for x in line.x], line.y, _MOST_POINTS)
+                dots = marker(index) if len(y) <= 40 else ""
+                drawn.axes.plot(x, y, label=line.label, marker=dots, markersize=4, **style(index))
+            if chart.log_x:
+                drawn.log("x")
+        values = [y for line in chart.lines for y in line.y]
+        if chart.log_y and any(value > 0 for value in values):
+            drawn.log("y")
+        elif values and min(values) >= 0:
+            drawn.axes.set_ylim(0, drawn.axes.get_ylim()[1] * 1.05)
+    return drawn.svg
+
+
+def _bars(drawn: Figure, chart: Chart) -> None:
+    names = list(dict.fromkeys(str(x) for line in chart.lines for x in line.x))
+    tops = dict.fromkeys(names, 0.0)
+    width = 0.7 if chart.stacked else 0.8 / len(chart.lines)
+    for index, line in enumerate(chart.lines):
+        shift = 0 if chart.stacked else (index + 0.5) * width - 0.4
+        places = [names.index(str(x)) + shift for x in line.x]
+        bottoms = [tops[str(x)] for x in line.x] if chart.stacked else 0
+        color = style(index)["color"]
+        drawn.axes.bar(places, line.y, width * 0.94, bottoms, label=line.label, color=color)
+        for x, y in zip(line.x, line.y, strict=True):
+            tops[str(x)] += y
+    crowded = len(names) * max(map(len, names)) > 56
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if crowded else {}
+    drawn.axes.set_xticks(range(len(names)), [name[-28:] for name in names], **slant)
+    drawn.axes.xaxis.grid(False)

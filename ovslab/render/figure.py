@@ -1,0 +1,139 @@
+"""Matplotlib figures as inline SVG that follows the page's light or dark colours."""
+
+import contextlib
+import io
+import itertools
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from markupsafe import Markup
+
+from ovslab.units import format_number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# We draw in these stand-ins, and swap each for a CSS variable of reports/style.css.
+INK, MUTED, GRID = "#000001", "#000002", "#000003"
+SERIES = [f"#00001{n}" for n in range(6)]
+_VARIABLES = {INK: "ink", MUTED: "muted", GRID: "line"} | {c: f"c{n}" for n, c in enumerate(SERIES)}
+# Dashes and markers differ too, so that no reader depends on colour.
+DASHES = ["-", "--", ":", "-."]
+MARKERS = ["o", "s", "^", "D", "v", "P"]
+_LOG_SPAN = 20
+
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "ovslab",
+    "text.parse_math": False,
+    "font.size": 9,
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.edgecolor": MUTED,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": GRID,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+}
+
+
+def style(index: int) -> dict[str, Any]:
+    """The look of the nth series."""
+    return {"color": SERIES[index % len(SERIES)], "linestyle": DASHES[index % len(DASHES)]}
+
+
+def marker(index: int) -> str:
+    return MARKERS[index % len(MARKERS)]
+
+
+def wants_log(values: Iterable[float]) -> bool:
+    values = list(values)
+    return bool(values) and min(values) > 0 and max(values) / min(values) > _LOG_SPAN
+
+
+class Figure:
+    """Draw on `axes`; after the `with` block, `svg` holds the picture."""
+
+    svg = Markup()
+
+    def __init__(self, axes: "Axes") -> None:
+        self.axes = axes
+
+    def log(self, which: str) -> None:
+        """Make the "x" or "y" axis logarithmic. Call it after plotting."""
+        from matplotlib.ticker import LogLocator, NullFormatter
+
+        getattr(self.axes, f"set_{which}scale")("log")
+        axis = getattr(self.axes, f"{which}axis")
+        low, high = axis.get_view_interval()
+        steps: Sequence[float] = (1,) if high > 300 * low else (1, 2, 5)
+        axis.set_major_locator(LogLocator(subs=steps))
+        axis.set_minor_formatter(NullFormatter())
+
+
+def _tick(value: float, _: object) -> str:
+    for size, suffix in ((1e6, "M"), (1e3, "k")):
+        if abs(value) >= 10 * size or (size == 1e6 and abs(value) >= size):
+            return f"{value / size:g}{suffix}"
+    return f"{value:g}" if abs(value) >= 1e-4 else format_number(round(value, 9))
+
+
+@contextlib.contextmanager
+def figure(
+    description: str, x_label: str, y_label: str, size: tuple[float, float] = (4.8, 3.0)
+) -> Iterator[Figure]:
+    """The default size stays legible when a phone shrinks it. Labelled series get a legend."""
+    import matplotlib
+    import matplotlib.figure
+    from matplotlib.ticker import LogFormatter, ScalarFormatter
+
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Of glyphs that its font lacks; the browser sets the text.
+        canvas = matplotlib.figure.Figure(figsize=size, layout="constrained")
+        drawn = Figure(canvas.add_subplot(xlabel=_clip(x_label), ylabel=_clip(y_label, 44)))
+        yield drawn
+        for axis in (drawn.axes.xaxis, drawn.axes.yaxis):
+            if isinstance(axis.get_major_formatter(), ScalarFormatter | LogFormatter):
+                axis.set_major_formatter(_tick)
+        handles, labels = drawn.axes.get_legend_handles_labels()
+        if labels:
+            labels = [_clip(label) for label in labels[:12]]
+            columns = max(1, round(size[0] * 13) // (max(map(len, labels)) + 8))
+            canvas.legend(handles[:12], labels, loc="outside upper left", ncols=columns)
+        text = io.StringIO()
+        canvas.savefig(text, format="svg", transparent=True)
+    drawn.svg = _inline(text.getvalue(), description)
+
+
+def _clip(label: str, most: int = 56) -> str:
+    return label if len(label) <= most else f"{label[: most // 2 - 1]}…{label[-most // 2 :]}"
+
+
+_numbers = itertools.count()
+
+
+def _inline(document: str, description: str) -> Markup:
+    box = re.search(r'viewBox="[^"]*"', document)
+    assert box
+    body = document[document.index("</metadata>") + len("</metadata>") :]
+    body = re.sub(r"<style.*?</style>|<!--.*?-->", "", body, flags=re.DOTALL)
+    prefix = f"f{next(_numbers)}"
+
+    def restyle(tag: re.Match[str]) -> str:
+        text = re.sub(r"#0000[01]\d", lambda c: f"var(--{_VARIABLES.get(c[0], 'ink')})", tag[0])
+        text = re.sub(r'<g id="[^"]*"', "<g", text)
+        text = re.sub(r'( id="|href="#|url\(#)', rf"\1{prefix}", text)  # Unique within the page.
+        text = re.sub(r"font-family: [^;\"]*;?|(?<=\.\d\d)\d+", "", text)
+        return re.sub(r"\s+", " ", text)
+
+    # Matplotlib has escaped the text between the tags, which we leave alone.
+    body = re.sub(r"<[^>]*>", restyle, re.sub(r">\s+<", "><", body))
+    start = Markup('<svg class="chart" role="img" aria-label="{}" ').format(description)
+    return start + Markup(f"{box[0]}>{body}")

@@ -1,0 +1,65 @@
+"""The page of a run."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from ovslab.render.html import Page
+from ovslab.render.run_text import headline
+from ovslab.results import store
+from ovslab.results.model import Run, Summary, Sweep
+
+_MOST_TRIAL_ROWS = 200
+
+
+def standing(result: Run | Sweep) -> tuple[str, Literal["good", "bad", "unsure", "plain"]]:
+    if result.problems:
+        return "invalid trials", "bad"
+    if result.interrupted:
+        return "interrupted", "unsure"
+    if not result.expectations:
+        return "", "plain"
+    met = all(expectation.met for expectation in result.expectations)
+    return ("as expected", "good") if met else ("expectation failed", "bad")
+
+
+def page(folder: Path) -> Page:
+    run = store.load(folder, Run)
+    metric = run.metric_info[run.main_metric]
+    trials = [
+        (trial, Summary.of(trial.values(run.main_metric), metric.unit))
+        for trial in run.trials[:_MOST_TRIAL_ROWS]
+    ]
+    context = {"metric": metric, "trials": trials, **_in_order(run)}
+    return Page("run.html.j2", run, headline(run), *standing(run), context=context)
+
+
+def _in_order(run: Run) -> dict[str, Any]:
+    """The main metric's samples by series, with the trials laid end to end."""
+    by_trial = [
+        [
+            samples
+            for samples in trial.samples
+            if samples.metric == run.main_metric and samples.values
+        ]
+        for trial in run.valid_trials
+    ]
+    timed = all(samples.times_s for trial in by_trial for samples in trial)
+    series: dict[str, tuple[list[float], list[float]]] = {}
+    dividers, start = [], 0.0
+    for trial in filter(None, by_trial):
+        end = start
+        for samples in trial:
+            offsets = samples.times_s if timed else range(1, len(samples.values) + 1)
+            xs, ys = series.setdefault(samples.series, ([], []))
+            xs += (start + offset for offset in offsets)
+            ys += samples.values
+            end = max(end, xs[-1])
+        gap = (end - start) / len(trial[0].values)
+        dividers.append(end + gap / 2)
+        start = end + gap if timed else end
+    return {
+        "over_time": series,
+        "distributions": {name: ys for name, (_, ys) in series.items()},
+        "dividers": dividers[:-1],
+        "time_label": "seconds of sampling" if timed else "sample",
+    }

@@ -1,0 +1,36 @@
+"""Validates a file that may be an experiment or a topology. Needs no privileges."""
+
+import re
+from collections.abc import Sequence
+
+from ovslab import catalog
+from ovslab.errors import InputError, suggest
+from ovslab.files import read_text
+from ovslab.runner.plan import load_plan
+from ovslab.spec import limits, loading
+from ovslab.spec.network import Network
+from ovslab.spec.template import render
+
+
+def check_file(name: str, settings: Sequence[str]) -> tuple[Network, float | None]:
+    """The network, and its floor RTT: of the workload, or else from the first host to the last."""
+    topologies = catalog.entries("topologies")
+    is_topology = name in topologies and name not in catalog.entries("experiments")
+    path = topologies[name] if is_topology else catalog.find("experiments", name)
+    text = read_text(path, limits.FILE_BYTES)
+
+    def has(keys: str) -> bool:
+        return bool(re.search(rf"""(?:^|[{{,])\s*["']?(?:{keys})["']?\s*:""", text, re.M | re.I))
+
+    if is_topology or (has("hosts|switches|links") and not has("topology|workload")):
+        variables = dict(map(loading.parse_setting, settings))
+        variables = {key.rpartition(".")[2]: value for key, value in variables.items()}
+        network, known = loading.load_topology(path, variables), render(path, variables).variables
+        for unknown in variables.keys() - known:
+            raise InputError(
+                f"--set {unknown}: {path} has no such variable. {suggest(unknown, known)}"
+            )
+        hosts = list(network.hosts)
+        return network, network.floor_ms(hosts[0], hosts[-1]) if len(hosts) > 1 else None
+    _, first = load_plan(path, settings).points()[0]
+    return first.network, first.workload.floor_ms(first.network)

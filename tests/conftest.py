@@ -1,0 +1,51 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from ovslab.errors import OvslabError
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+POX_HOME = os.environ.get("POX_HOME")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_pox_unless_asked():
+    """`auto` means the built-in controller in tests, though $POX_HOME is set."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("POX_HOME", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def pox_home():
+    if not POX_HOME:
+        pytest.skip("POX is on no package registry; set POX_HOME to a checkout of noxrepo/pox")
+    return POX_HOME
+
+
+def pytest_collection_modifyitems(items):
+    """Integration tests need a lab. CI installs all it takes, so there they fail instead."""
+    integration = [item for item in items if item.path.parent.name == "integration"]
+    if integration and not os.environ.get("CI") and (obstacle := _obstacle()):
+        for item in integration:
+            item.add_marker(pytest.mark.skip(reason=obstacle))
+
+
+def _obstacle():
+    from ovslab.lab.abilities import abilities
+    from ovslab.lab.installation import Installation
+
+    try:
+        Installation.find()
+        abilities()
+    except OvslabError as error:
+        return str(error)
+    return None

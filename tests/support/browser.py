@@ -1,0 +1,38 @@
+"""Opens a report in Chromium and holds it to what every page must be."""
+
+import contextlib
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+
+
+@contextlib.contextmanager
+def open_report(file):
+    """Yields the Playwright page, at a phone's size, once the checks have passed."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("Chromium is not installed")
+    assert file.stat().st_size < 1_000_000
+    faults, requests = [], []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=_FLAGS)
+        page = browser.new_page(viewport={"width": 390, "height": 760})
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(file.resolve().as_uri())
+        assert faults == []
+        assert requests == [file.resolve().as_uri()]
+        assert page.locator("script, img, iframe").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        answer = page.locator("h1").bounding_box()
+        assert answer["y"] + answer["height"] < 760
+        background = "getComputedStyle(document.body).backgroundColor"
+        light = page.evaluate(background)
+        page.emulate_media(color_scheme="dark")
+        assert page.evaluate(background) != light
+        yield page
+        browser.close()
