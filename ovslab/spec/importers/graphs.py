@@ -12,8 +12,11 @@ from typing import Any
 
 from ovslab import units
 from ovslab.errors import InputError, name_list
+from ovslab.files import MEGABYTE
+from ovslab.spec import limits
 from ovslab.spec.importers.draft import Draft, DraftLink, DraftNode, with_unit
 
+LARGEST_GRAPH = 4 * MEGABYTE
 EARTH_RADIUS_KM = 6371
 FIBRE_KM_PER_S = 200_000  # Two thirds of the speed of light.
 Place = tuple[float, float]  # Latitude and longitude, in radians.
@@ -32,6 +35,7 @@ def is_gml(text: str) -> bool:
 def read_graphml(text: str, path: Path) -> Draft:
     import networkx as nx
 
+    _check_size(text, "<edge", path)
     if "<!ENTITY" in text:
         raise InputError(f"{path}: declares XML entities, which can grow without end. Remove them.")
     # NetworkX merges parallel edges that share an id or a key, as some in the Zoo do.
@@ -50,11 +54,21 @@ def read_graphml(text: str, path: Path) -> Draft:
 def read_gml(text: str, path: Path) -> Draft:
     import networkx as nx
 
+    _check_size(text, "edge [", path)
     # The Zoo has parallel edges, but does not declare them as NetworkX demands.
     text = re.sub(r"(?m)^[ \t]*(multigraph|key)[ \t]+\d+[ \t]*$", "", text)
     text = _GML_GRAPH.sub("graph [ multigraph 1 ", text, count=1)
     with _blaming(path, "GML"):
         return _draft(nx.parse_gml(text, label=None))
+
+
+def _check_size(text: str, edge_mark: str, path: Path) -> None:
+    """Before the parser, which would take long over a graph that cannot run anyway."""
+    if len(text) > LARGEST_GRAPH or text.count(edge_mark) > 2 * limits.LINKS:
+        raise InputError(
+            f"{path}: over the limit of {LARGEST_GRAPH // MEGABYTE} MB or {limits.LINKS:,} links. "
+            "Import a part of it."
+        )
 
 
 @contextlib.contextmanager

@@ -10,7 +10,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ovslab.errors import InputError, MeasureError
+from ovslab.spec import limits
 from ovslab.spec.importers.draft import Draft
+from ovslab.spec.importers.mininet.python2 import STRING_OR_COMMENT
 
 SCRIPT_SECONDS = 5  # Of processor time.
 SCRIPT_MEMORY_BYTES = 1 << 30
@@ -20,7 +22,14 @@ _HINT = "Keep to the code that builds the topology."
 
 
 def is_script(text: str) -> bool:
-    return bool(re.search(r"(?m)^[ \t]*(from|import)\s+mininet\b|\.add(Switch|Host)\s*\(", text))
+    return bool(
+        re.search(r"\b(from|import) +mininet\b|\.add(Switch|Host) *\(|\btopos *= *\{", text)
+    )
+
+
+def without_comments(text: str) -> str:
+    """Python source with neither comments nor strings."""
+    return STRING_OR_COMMENT.sub("", text[: limits.FILE_BYTES])
 
 
 def is_topo_string(text: str) -> bool:
@@ -34,6 +43,8 @@ def read_topo_string(topo: str) -> Draft:
 
 def read_script(text: str, path: Path, topo: str | None = None) -> Draft:
     """`topo` chooses among the file's topologies and gives arguments, as `mn --topo` does."""
+    if len(text) > limits.FILE_BYTES:
+        raise InputError(f"{path}: larger than the limit of {limits.FILE_BYTES:,} bytes. {_HINT}")
     return _ask_child({"text": text, "path": str(path), "topo": topo}, str(path))
 
 

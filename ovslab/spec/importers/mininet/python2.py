@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-_STRING_OR_COMMENT = re.compile(
+STRING_OR_COMMENT = re.compile(
     r"""#[^\n]*|('''|\"\"\")(?:\\.|[^\\])*?\1|(['"])(?:\\.|(?!\2)[^\\\n])*\2""", re.DOTALL
 )
 _STATEMENT = r"(?m)((?:^|[:;])[ \t]*)"
@@ -82,7 +82,7 @@ def parse(text: str, filename: str) -> ast.Module:
         hidden.append(found[0])
         return "\1" if found[0].startswith("#") else "\0"
 
-    code = _STRING_OR_COMMENT.sub(hide, text)
+    code = STRING_OR_COMMENT.sub(hide, text)
     code = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(8), code)
     for pattern, replacement in _REWRITES:
         code = re.sub(pattern, replacement, code)

@@ -1,0 +1,145 @@
+"""`ovslab import`."""
+
+import os
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ovslab.cli import output
+from ovslab.cli.common import Json, command_line
+from ovslab.errors import InputError, name_list
+from ovslab.files import read_text, user_path
+
+if TYPE_CHECKING:
+    from ovslab.results.model import Run
+    from ovslab.spec.importers.draft import Draft
+
+
+@dataclass(frozen=True)
+class Request:
+    path: Path
+    text: str
+    topo: str | None
+    out: Path | None
+    as_json: bool
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    recognises: Callable[[str], bool]
+    load: Callable[[Request], None]
+    takes_topo: bool = False
+
+
+def _kinds() -> list[Kind]:
+    """The first that recognises a file's text imports it."""
+    from ovslab.results.ping_log import is_ping_log, read_ping_log
+    from ovslab.spec.importers import graphs, miniedit, mininet
+
+    def topology(read: "Callable[[str, Path], Draft]") -> Callable[[Request], None]:
+        return lambda request: _save_topology(read(request.text, request.path), request)
+
+    def script(request: Request) -> None:
+        _save_topology(mininet.read_script(request.text, request.path, request.topo), request)
+
+    def ping_log(request: Request) -> None:
+        _save_run(read_ping_log(request.text, request.path), request)
+
+    def is_script(text: str) -> bool:
+        # A mail may quote a script beside its pings, and a script its pings in a comment.
+        return mininet.is_script(text) and not is_ping_log(mininet.without_comments(text))
+
+    return [
+        Kind("MiniEdit files", miniedit.is_miniedit, topology(miniedit.read_miniedit)),
+        Kind("GraphML", graphs.is_graphml, topology(graphs.read_graphml)),
+        Kind("Mininet scripts", is_script, script, takes_topo=True),
+        Kind("GML", graphs.is_gml, topology(graphs.read_gml)),
+        Kind("ping logs", is_ping_log, ping_log),
+    ]
+
+
+def command(
+    file: Annotated[
+        str | None,
+        typer.Argument(help="A file, FILE.csv:COLUMN, or a topology of Mininet's: tree,depth=2."),
+    ] = None,
+    topo: Annotated[
+        str | None,
+        typer.Option(metavar="NAME,ARG,…", help="The topology and its arguments, as for mn."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH",
+            help="A folder, or for a topology a .yaml file. By default results/ or topologies/.",
+        ),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Convert another tool's file into a result or a topology.
+
+    It tells the kind by content: a ping log, a Mininet --custom file or script, a MiniEdit file,
+    GraphML or GML.
+    """
+    from ovslab.results.external import read_side
+    from ovslab.results.ping_log import LARGEST_LOG
+    from ovslab.spec.importers import mininet
+
+    source = file or topo
+    if not source:
+        raise InputError("nothing to import. Give a file, or --topo tree,depth=2,fanout=3.")
+    path = user_path(source)
+    exists = os.path.exists(path) and not (path.is_dir() and mininet.is_topo_string(source))  # noqa: PTH110
+    if not file or (not exists and not topo and mininet.is_topo_string(source)):
+        request = Request(Path(source.replace(".", "_").replace("/", "_")), "", None, out, as_json)
+        return _save_topology(mininet.read_topo_string(source), request)
+    if not exists and ":" in source:
+        return _save_run(read_side(source), Request(path, "", None, out, as_json))
+    request = Request(path, read_text(path, LARGEST_LOG), topo, out, as_json)
+    kinds = _kinds()
+    for kind in kinds:
+        if kind.recognises(request.text):
+            if topo and not kind.takes_topo:
+                raise InputError(f"{path}: --topo does not apply to {kind.name}. Drop it.")
+            return kind.load(request)
+    raise InputError(
+        f"{path}: {'not a kind of file that we import' if request.text.strip() else 'empty'}. "
+        f"We read {', '.join(kind.name for kind in kinds)} and FILE.csv:COLUMN. "
+        "Our own YAML needs no import: try `ovslab check`."
+    )
+
+
+def _save_run(run: "Run", request: Request) -> None:
+    from ovslab.render.run_text import describe
+    from ovslab.results import store
+
+    run.command = command_line()
+    store.save(run, store.new_folder(run.name, request.out))
+    output.finish(run, describe(run), request.as_json)
+
+
+def _save_topology(draft: "Draft", request: Request) -> None:
+    from ovslab.spec.importers.convert import convert
+    from ovslab.spec.importers.saving import save_topology
+
+    origin = " ".join(filter(None, [request.path.name, request.topo]))
+    converted = convert(draft, str(request.path), f"Converted from {origin}.")
+    path = save_topology(converted.text, request.path, request.out)
+    network = converted.network
+    counts = {name: len(getattr(network, name)) for name in ("switches", "hosts", "links")}
+    blocked = [list(network.links[index].ends) for index in network.blocked]
+    lines = [f"{path}: " + ", ".join(f"{name}: {count}" for name, count in counts.items())]
+    if blocked:
+        lines.append("blocked, to break loops: " + name_list(f"{a} – {b}" for a, b in blocked))
+    lines.append(f"Run it: sudo ovslab run rtt_flows --set {shlex.quote(f'topology={path}')}")
+    output.show("\n".join(lines), to_stderr=request.as_json)
+    for warning in converted.warnings:
+        output.show(f"warning: {warning}", to_stderr=True)
+    if request.as_json:
+        keys = {**counts, "blocked": blocked, "warnings": converted.warnings}
+        output.show_json("topology", path=str(path.resolve()), **keys)
