@@ -12,7 +12,7 @@ from pathlib import Path
 from ovslab.builds.cache import Cache, Lease, fingerprint
 from ovslab.builds.process import StepFailed, output_of
 from ovslab.errors import InputError
-from ovslab.files import write_file
+from ovslab.files import make_folder, write_file
 from ovslab.lab.installation import SCHEMA, locate_in_folder
 
 RECORD = "build.json"
@@ -91,11 +91,10 @@ def publish(cache: Cache, name: str, record: Record, folder: Path, log: str) -> 
     """Rename a filled scratch folder into place: an entry is there whole, or not at all."""
     write_file(folder / LOG, log)
     write_file(folder / RECORD, json.dumps(asdict(record), indent=1))
-    with cache.use("programs", ""):
-        target = cache.path("programs", name)
-        if target.exists() and not cache.remove(target):  # Replaced, but someone still reads it.
-            target.rename(cache.path("scratch", f"{name}-{time.time_ns()}"))
-        folder.rename(target)
+    target = make_folder(cache.path("programs")) / name
+    if target.exists() and not cache.remove(target):  # Damaged or timed out, yet still leased.
+        target.rename(cache.path("scratch", f"{name}-{time.time_ns()}"))
+    folder.rename(target)
     return cache.use("programs", name)
 
 

@@ -17,6 +17,8 @@ DISK_FULL = ("No space left on device", "Disk quota exceeded", "Out of diskspace
 LOCATION_VARIABLES = (
     "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY",
 )  # fmt: skip
+# Else `status` refreshes the user's index, and a partial clone fetches into their .git.
+_READ_ONLY = ("GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1")
 
 
 class GitError(InputError):
@@ -41,7 +43,7 @@ class Git:
         unset = [word for name in LOCATION_VARIABLES for word in ("-u", name)]
         settings = [f"{name}={value}" for name, value in self.variables.items()]
         # GitPython can add variables but not remove them, hence `env`.
-        command = ["env", *unset, "GIT_OPTIONAL_LOCKS=0", *settings, "git", "-C", self.folder]
+        command = ["env", *unset, *_READ_ONLY, *settings, "git", "-C", self.folder]
         execute: Any = git.Git("/").execute
         with os.fdopen(os.memfd_create("stdin"), "w+b") as source:
             source.write(os.fsencode(stdin))

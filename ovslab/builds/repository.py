@@ -37,7 +37,7 @@ class Repository:
         self._cache = cache
         self._leases: list[Lease] = []
         self._trees: dict[str, str] = {}
-        self._positions: dict[str, int] = {}  # In the range that was listed last.
+        self._positions: dict[str, int] = {}  # In the longest range listed so far.
         try:
             self.object_folders = [self._git_path("objects")]
         except GitError as error:
@@ -120,11 +120,12 @@ class Repository:
         lines = self.git(*walk, *order, "--", *paths).splitlines()
         rows = [line.split()[1:] for line in lines[::2]]
         self._trees |= {row[0]: tree for row, tree in zip(rows, lines[1::2], strict=True)}
-        self._positions = {row[0]: position for position, row in enumerate(rows)}
+        if len(rows) > len(self._positions):
+            self._positions = {row[0]: position for position, row in enumerate(rows)}
         return {row[0]: row[1:2] if first_parent else row[1:] for row in rows}
 
     def distance(self, a: str, b: str) -> float:
-        """How many commits apart two lie in the last `between`; infinite outside it."""
+        """How many commits apart two lie in the longest `between`; infinite outside it."""
         if a in self._positions and b in self._positions:
             return abs(self._positions[a] - self._positions[b])
         return math.inf

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from ovslab.builds.builder import Builder
 from ovslab.builds.clones import is_url
 from ovslab.builds.flags import flag_warnings, flags_of_tree
 from ovslab.builds.options import BuildOptions
@@ -40,6 +39,8 @@ def resolve_build(
     options = options or BuildOptions()
     if not (parts := split_build(text)):
         return _already_built(text, options)
+    from ovslab.builds.builder import Builder  # Not at the top: `system` need not wait for it.
+
     repository = Repository.open(parts[0], options, progress)
     rev = parts[1]
     commit = repository.resolve(rev)

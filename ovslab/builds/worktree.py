@@ -65,7 +65,7 @@ class WorkTree:
         except GitError as error:
             raise InputError(
                 f"{self._repository.location}: cannot check out {commit[:9]}: {error.cause}. "
-                "If it was cloned with --filter, clone it again without; else run `git fsck`."
+                "If it was cloned with --filter, give its URL instead; else run `git fsck`."
             ) from None
         rows = (row.split("\t", 1) for row in self._git("ls-files", "-sz").split("\0") if row)
         return {name: about.split()[1] for about, name in rows}

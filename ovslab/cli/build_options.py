@@ -21,8 +21,7 @@ T = TypeVar("T")
 
 
 def _flag(name: str, metavar: str | None, help: str) -> Any:
-    panel = "Building commits"
-    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
+    return typer.Option(name, metavar=metavar, help=help, show_default=False)
 
 
 CacheFolder = Annotated[

@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ovslab.builds.options import BuildOptions
 from ovslab.cli import output
+from ovslab.cli.build_options import with_build_options
 from ovslab.cli.common import ExperimentName, Explain, Json, Out, Ovs, Pox, Settings, command_line
 from ovslab.errors import Exit
 
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     from ovslab.results.model import Run, Sweep
 
 
+@with_build_options
 def command(
     experiment: ExperimentName,
     ovs: Ovs = "system",
@@ -23,6 +26,8 @@ def command(
         bool, typer.Option("--pcap", help="As --explain, and keep each trial's capture in logs/.")
     ] = False,
     as_json: Json = False,
+    *,
+    build_options: BuildOptions,
 ) -> None:
     """Measure an experiment on one OVS build."""
     from ovslab.builds.resolve import resolve_build
@@ -33,7 +38,7 @@ def command(
 
     plan = load_plan(experiment, settings or [])
     with output.progress() as progress:
-        installation = resolve_build(ovs, None, progress)
+        installation = resolve_build(ovs, build_options, progress)
         options = RunOptions(pox, explain, pcap)
         result = run_plan(plan, installation, out, options, progress, command_line())
     output.finish(result, describe(result), as_json, _exit_code(result))

@@ -1,11 +1,19 @@
 """`ovslab shell`."""
 
+from ovslab.builds.options import BuildOptions
 from ovslab.cli import output
+from ovslab.cli.build_options import with_build_options
 from ovslab.cli.common import ExperimentName, Ovs, Pox, Settings
 
 
+@with_build_options
 def command(
-    experiment: ExperimentName, ovs: Ovs = "system", settings: Settings = None, pox: Pox = None
+    experiment: ExperimentName,
+    ovs: Ovs = "system",
+    settings: Settings = None,
+    pox: Pox = None,
+    *,
+    build_options: BuildOptions,
 ) -> None:
     """Open Mininet's prompt in an experiment's lab."""
     from ovslab.builds.resolve import resolve_build
@@ -15,6 +23,6 @@ def command(
 
     _, plan = load_plan(experiment, settings or []).points()[0]
     with output.progress() as progress:
-        bench = Bench(plan, resolve_build(ovs, None, progress), RunOptions(pox))
+        bench = Bench(plan, resolve_build(ovs, build_options, progress), RunOptions(pox))
         progress.say(f"{plan.name}: {bench.describe()}")
     open_prompt(bench)

@@ -116,6 +116,16 @@ def test_a_patch_is_applied_to_every_commit(history, builder_with, tmp_path):
     assert not builder_with().is_cached(needs)
 
 
+def test_a_partial_clone_is_diagnosed_and_not_filled(history, tmp_path):
+    old, _ = (history.commit(files={"src/value": value}) for value in "12")
+    history.git("config", "uploadpack.allowFilter", "true")
+    history.git("clone", "-q", "--filter=blob:none", history.path.as_uri(), "../partial")
+    before = contents_of(tmp_path / "partial")
+    with pytest.raises(InputError, match="cloned with --filter"):
+        resolve_build(f"{tmp_path}/partial@{old}", quick_options(tmp_path / "cache"))
+    assert contents_of(tmp_path / "partial") == before
+
+
 def test_editing_the_build_script_changes_the_identity(history, builder_with, tmp_path):
     history.commit()
     identities = set()
