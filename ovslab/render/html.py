@@ -31,6 +31,7 @@ class Page:
     tone: Literal["good", "bad", "unsure", "plain"] = "plain"
     context: dict[str, Any] = field(default_factory=dict)
     parts: list[Path] = field(default_factory=list)  # Results that it links to; they get pages too.
+    files: dict[str, str] = field(default_factory=dict)  # Texts to write beside it, by name.
 
 
 def page_of(folder: Path) -> Page:
@@ -49,7 +50,8 @@ def write_report(path: Path) -> Path:
     page = page_of(folder)
     for part in page.parts:
         write_report(part)
-    write_file(folder / "report.html", render(page))
+    for name, text in {**page.files, "report.html": render(page)}.items():
+        write_file(folder / name, text)
     return folder / "report.html"
 
 
