@@ -20,8 +20,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.record_noise import RECORDING
-from ovslab.runner.ab import MOST_PAIRS
-from ovslab.stats.verdict import Rule, is_settled, judge_pairs, looks
+from ovslab.stats.verdict import AB_PAIRS, Rule, is_settled, judge_pairs, looks
 from tests.support.simulated import SimulatedMachine, line, named
 
 COMMITS = 700
@@ -84,7 +83,7 @@ def calibrate(
 def ab_verdict(noise: Noise, factor: float, source: random.Random) -> str:
     base: list[float] = []
     head: list[float] = []
-    for count in looks(MOST_PAIRS):
+    for count in looks(AB_PAIRS):
         while len(base) < count:
             first, second = source.sample([noise(), noise()], 2)
             base.append(first)

@@ -61,6 +61,7 @@ class End(Record):
 
 class Bisection(Result):
     kind: str = "bisect"
+    description: str = ""
     outcome: Outcome = "inconclusive"
     culprits: list[Culprit] = []
     builds: int = 0  # Those that were compiled, not taken from the cache.

@@ -5,9 +5,9 @@ from pathlib import Path
 from ovslab.errors import InputError, name_list
 from ovslab.results.comparison import Comparison, Side
 from ovslab.results.criterion import Criterion
-from ovslab.results.csv_column import Better
 from ovslab.results.external import read_side
 from ovslab.results.judging import compare_runs
+from ovslab.results.metric_names import Better
 from ovslab.results.model import Metric, Run
 from ovslab.units import parse_duration
 

@@ -97,6 +97,11 @@ class ComparisonTable(Result):
     def exit_code(self) -> Exit:
         return self.worst.exit_code
 
+    @staticmethod
+    def folder_of(index: int) -> str:
+        """Where a row is saved with its two runs, within the table's folder."""
+        return f"comparison-{index + 1}"
+
     def sum_up(self) -> None:
         worst = self.worst
         self.metric, self.verdict = worst.metric, worst.verdict

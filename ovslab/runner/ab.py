@@ -15,10 +15,10 @@ from ovslab.results.judging import compare_runs
 from ovslab.results.model import Trial
 from ovslab.results.ruling import rule_on
 from ovslab.runner.bench import Bench
-from ovslab.stats.verdict import FEWEST_PAIRS, is_settled, looks, too_many_breaks
+from ovslab.runner.plan import Plan
+from ovslab.stats.verdict import AB_PAIRS, FEWEST_PAIRS, is_settled, looks, too_many_breaks
 from ovslab.units import format_quantity
 
-MOST_PAIRS = 20
 SIDES = ("base", "head")
 
 
@@ -27,16 +27,25 @@ def check_most_pairs(most_pairs: int) -> None:
         raise InputError(f"--max-pairs: no verdict rests on fewer than {FEWEST_PAIRS}. Allow more.")
 
 
+def check_one_point(plan: Plan) -> None:
+    if plan.is_sweep:
+        key, values = next(iter(plan.experiment.matrix.items()))
+        raise InputError(
+            f"{plan.name} is a sweep, and a search follows one figure. "
+            f"Choose a point, as in --set {key}={values[0]}."
+        )
+
+
 class Duel:
-    """One comparison. Its two runs are saved in `folder`, as base/ and head/."""
+    """One comparison. Its two runs are saved in `folder`, if given, as base/ and head/."""
 
     def __init__(
         self,
         benches: tuple[Bench, Bench],
         labels: tuple[str, str],
         criterion: Criterion,
-        folder: Path,
-        most_pairs: int = MOST_PAIRS,
+        folder: Path | None,
+        most_pairs: int = AB_PAIRS,
         comparisons: int = 1,
     ) -> None:
         self.benches, self.labels, self.criterion = benches, labels, criterion
@@ -45,6 +54,7 @@ class Duel:
         self.pairs: list[tuple[Trial, Trial]] = []
         self.done = False
         self.failure: str | None = None
+        self.failed_side: str | None = None
         self._breaks = [0, 0]
 
     def run_pair(self) -> str:
@@ -53,11 +63,12 @@ class Duel:
         for side in random.sample(range(2), 2):
             trials[side] = trial = self.benches[side].trial()
             self.runs[side].add(trial)
-            store.save(self.runs[side], self.folder / SIDES[side])
+            if self.folder:
+                store.save(self.runs[side], self.folder / SIDES[side])
             self._breaks[side] = 0 if trial.valid else self._breaks[side] + 1
             if too_many_breaks(self._breaks[side], len(self.runs[side].valid_trials)):
                 self.failure = f"{self.labels[side]} does not run: {'; '.join(trial.problems)}"
-                self.done = True
+                self.failed_side, self.done = SIDES[side], True
             if not trial.valid:
                 return f"broken trial of {self.labels[side]}: {'; '.join(trial.problems)}"
         self.pairs.append((trials[0], trials[1]))
@@ -91,7 +102,7 @@ class Duel:
 
 def run_duels(
     duels: Sequence[tuple[str, Duel]],
-    after_round: Callable[[], object],
+    after_round: Callable[[], object] = lambda: None,
     deadline: float = math.inf,
     progress: Progress = SILENT,
 ) -> None:

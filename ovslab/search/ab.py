@@ -16,11 +16,12 @@ from ovslab.progress import SILENT, Progress
 from ovslab.results import store
 from ovslab.results.comparison import Comparison, ComparisonTable, Side
 from ovslab.results.criterion import Criterion
-from ovslab.runner.ab import MOST_PAIRS, Duel, check_most_pairs, run_duels
+from ovslab.runner.ab import Duel, check_most_pairs, run_duels
 from ovslab.runner.bench import Bench, RunOptions
 from ovslab.runner.plan import Plan, load_plan
 from ovslab.search import matchups
 from ovslab.search.matchups import Matchup
+from ovslab.stats.verdict import AB_PAIRS
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def ab(
     threshold: str | None = None,
     each: bool = False,
     explain: bool = False,
-    max_pairs: int = MOST_PAIRS,
+    max_pairs: int = AB_PAIRS,
     budget_s: float | None = None,
     build: BuildOptions | None = None,
     pox: Path | None = None,
@@ -129,7 +130,9 @@ def ab(
 
     name = "+".join(plan.name for plan in plans)
     folder = store.new_folder(f"ab-{name}", out)
-    places = [folder / f"comparison-{n + 1}" for n in range(len(rows))] if is_table else [folder]
+    places = (
+        [folder / ComparisonTable.folder_of(n) for n in range(len(rows))] if is_table else [folder]
+    )
     for row, pair in zip(measured, benches, strict=True):
         labels = _labels(row.matchup, base_settings, head_settings)
         place = next(p for p, other in zip(places, rows, strict=True) if other is row)

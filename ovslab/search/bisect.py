@@ -17,18 +17,19 @@ from ovslab.progress import SILENT, Progress
 from ovslab.results import store
 from ovslab.results.bisection import Bisection, End, Sought
 from ovslab.results.criterion import Criterion
-from ovslab.runner.ab import check_most_pairs
+from ovslab.runner.ab import check_most_pairs, check_one_point
 from ovslab.runner.bench import RunOptions
 from ovslab.runner.plan import Plan, load_plan
 from ovslab.search import resume
 from ovslab.search.commit_range import CommitRange
-from ovslab.search.engine import MOST_PAIRS, Search
+from ovslab.search.engine import Search
 from ovslab.search.evidence import Evidence, OutOfTime, Unusable
 from ovslab.search.executor import Executor
 from ovslab.search.findings import Findings
 from ovslab.search.follow_up import FollowUp
 from ovslab.search.journal import Journal
 from ovslab.search.local import LocalExecutor
+from ovslab.stats.verdict import SEARCH_PAIRS
 
 
 def bisect(
@@ -44,7 +45,7 @@ def bisect(
     threshold: str | None = None,
     first_parent: bool = False,
     paths: Sequence[str] = (),
-    max_pairs: int = MOST_PAIRS,
+    max_pairs: int = SEARCH_PAIRS,
     budget_s: float | None = None,
     build: BuildOptions | None = None,
     pox: Path | None = None,
@@ -82,19 +83,14 @@ class Bisector:
     builder: Builder
     executor: Executor
     find: Sought = "regression"
-    most_pairs: int = MOST_PAIRS
+    most_pairs: int = SEARCH_PAIRS
     progress: Progress = SILENT
 
     def __post_init__(self) -> None:
         check_most_pairs(self.most_pairs)
         if self.find not in (known := ("regression", "improvement")):
             raise InputError(f'--find: cannot find "{self.find}". {suggest(self.find, known)}')
-        if self.plan.is_sweep:
-            key, values = next(iter(self.plan.experiment.matrix.items()))
-            raise InputError(
-                f"{self.plan.name} is a sweep, and a search follows one figure. "
-                f"Choose a point, as in --set {key}={values[0]}."
-            )
+        check_one_point(self.plan)
         self.plan.control()  # A twin that does not load is better known now.
 
     @property
@@ -156,6 +152,7 @@ class Bisector:
         commits, repository = self.commits, self.builder.repository
         return Bisection(
             name=self.plan.name,
+            description=self.plan.experiment.description,
             command=command,
             warnings=repository.warnings,
             key=key,

@@ -11,9 +11,8 @@ from ovslab.search.evidence import Evidence, OutOfTime, Unusable
 from ovslab.search.executor import Variant
 from ovslab.search.locate import Locator, Spot
 from ovslab.stats.graph import CommitGraph
-from ovslab.stats.verdict import Judgement, Rule
+from ovslab.stats.verdict import SEARCH_PAIRS, Judgement, Rule
 
-MOST_PAIRS = 45
 _ATTEMPTS = 3  # At one span.
 _MOST_SETBACKS = 8  # Suspects that were not confirmed, in the whole search.
 
@@ -43,7 +42,7 @@ class Search:
         evidence: Evidence,
         rule: Rule,
         eligible: Collection[str] | None = None,
-        most_pairs: int = MOST_PAIRS,
+        most_pairs: int = SEARCH_PAIRS,
     ) -> None:
         self.graph, self.evidence = graph, evidence
         self.checker = Checker(graph, evidence, rule, most_pairs)

@@ -1,0 +1,63 @@
+"""The words of a search's result, shared by the terminal, the page and the mail."""
+
+from ovslab.errors import name_list
+from ovslab.render.verdict_text import figures_text
+from ovslab.results.bisection import Bisection, Culprit, OpenRange
+
+_CONTROL_SAYS = {
+    "same": "did not move",
+    "inconclusive": "shows no clear change",
+    "regression": "got worse too, so the change is not in the slow path alone",
+    "improvement": "got better",
+}
+
+
+def ends_text(result: Bisection) -> str:
+    names = (
+        end.name[:9] if end.name == end.commit else end.name for end in (result.good, result.bad)
+    )
+    return "..".join(names)
+
+
+def culprit_title(culprit: Culprit) -> str:
+    if culprit.commit:
+        return f"{culprit.commit[:9]} {culprit.details[0].subject}"
+    span = f"{culprit.parent[:9]}..{culprit.candidates[-1][:9]}"
+    return f"one of the {len(culprit.candidates)} commits in {span}"
+
+
+def summary(result: Bisection) -> str:
+    """The answer in a sentence."""
+    if result.culprits:
+        count = len(result.culprits)
+        what = f"The {result.find}" if count == 1 else f"{count} {result.find}s"
+        names = (c.commit[:9] if c.commit else culprit_title(c) for c in result.culprits)
+        return f"{what} in {ends_text(result)} came with {' and '.join(names)}."
+    if result.outcome == "no-change":
+        return f"No {result.find} between the ends of {ends_text(result)}."
+    if not result.finished:
+        return f"The search of {ends_text(result)} has not finished."
+    if result.open_ranges:
+        return f"The ends of {ends_text(result)} differ, but no commit could be confirmed."
+    return f"Whether {ends_text(result)} holds a change could not be settled."
+
+
+def control_text(culprit: Culprit) -> str:
+    if not (control := culprit.control):
+        return ""
+    says = _CONTROL_SAYS[control.verdict]
+    return f"The control, {control.name}, {says}: {figures_text(control)}."
+
+
+def effort_text(result: Bisection) -> str:
+    trials = "short trials" if result.short_trials else "trials"
+    return (
+        f"{result.commits:,} commits, {result.builds} builds ({result.build_seconds:.0f} s), "
+        f"{result.trials} {trials} ({result.trial_seconds:.0f} s)"
+    )
+
+
+def open_range_text(span: OpenRange) -> str:
+    suspects = name_list((commit[:9] for commit in span.suspects), most=6)
+    likeliest = f" Suspects: {suspects}." if suspects else ""
+    return f"{span.low[:9]} and {span.high[:9]} differ. {span.reason}{likeliest}"

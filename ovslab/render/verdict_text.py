@@ -1,0 +1,125 @@
+"""The words of a verdict, shared by the terminal, the pages and the mail."""
+
+from ovslab.results.comparison import Comparison, ComparisonTable, Interval
+from ovslab.units import format_number, format_quantity
+
+
+def ratio_text(ratio: float | None) -> str:
+    """Near 1, three digits would hide the very change that is in question."""
+    if ratio is None:
+        return "∞"
+    return f"{ratio:.3f}" if 0.9 < ratio < 1.1 else format_number(ratio)
+
+
+def change_text(comparison: Comparison) -> str:
+    """ "×4.97", or a difference where there is no ratio."""
+    if comparison.ratio is not None:
+        return f"×{ratio_text(comparison.ratio)}"
+    if comparison.difference is None:
+        return "–"
+    unit = "points" if comparison.criterion.in_points else comparison.criterion.info.unit
+    return f"{_signed(comparison.difference)} {unit}".rstrip()
+
+
+def interval_text(comparison: Comparison) -> str:
+    if comparison.ratio_ci:
+        return " to ".join(map(ratio_text, comparison.ratio_ci))
+    ends: Interval | None = comparison.difference_ci
+    return " to ".join(map(_signed, ends)) if ends else "unknown"
+
+
+def _signed(value: float | None) -> str:
+    return "∞" if value is None else f"{'−' if value < 0 else '+'}{format_number(abs(value))}"
+
+
+def metric_text(comparison: Comparison) -> str:
+    """Where a trial has one sample, "median" would say nothing."""
+    samples, criterion = comparison.base.samples, comparison.criterion
+    if samples and samples.n == len(comparison.base.figures) and not criterion.in_points:
+        return f"typical {criterion.info.label}"
+    return criterion.label
+
+
+def levels_text(comparison: Comparison) -> str:
+    unit = comparison.criterion.info.unit
+    return " → ".join(format_quantity(s.typical, unit) for s in (comparison.base, comparison.head))
+
+
+def trials_text(comparison: Comparison) -> str:
+    return f"{len(comparison.base.figures)} + {len(comparison.head.figures)}"
+
+
+def figures_text(comparison: Comparison) -> str:
+    """ "median RTT 46.9 ms → 233 ms  (×4.97, interval 4.60 to 5.30; 3 + 3 trials)"."""
+    if comparison.base.typical is None:
+        return comparison.failure or next(iter(comparison.notes), "no trials to judge")
+    spread = f"{change_text(comparison)}, interval {interval_text(comparison)}"
+    levels = f"{metric_text(comparison)} {levels_text(comparison)}"
+    return f"{levels}  ({spread}; {trials_text(comparison)} trials)"
+
+
+def verdict_word(comparison: Comparison) -> str:
+    return "failed" if comparison.failure else comparison.verdict
+
+
+def headline(comparison: Comparison) -> str:
+    return f"{verdict_word(comparison).upper()}  {figures_text(comparison)}"
+
+
+def point_text(comparison: Comparison) -> str:
+    return ", ".join(f"{key}={value}" for key, value in comparison.point.items())
+
+
+def row_title(row: Comparison, table: ComparisonTable) -> str:
+    """What tells a row from the others."""
+    several = len({other.experiment for other in table.comparisons}) > 1
+    parts = [
+        f"{row.commit[:9]} {row.subject}" if row.commit else "",
+        row.experiment if several or not (row.commit or row.point) else "",
+        point_text(row),
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def table_summary(table: ComparisonTable) -> str:
+    """ "3 comparisons: 1 regression, 2 same"."""
+    rows = sorted(table.comparisons, key=lambda row: -row.severity)
+    words = [verdict_word(row) for row in rows]
+    counts = ", ".join(f"{words.count(word)} {word}" for word in dict.fromkeys(words))
+    return f"{len(rows)} comparison{'s' * (len(rows) != 1)}: {counts}"
+
+
+def confidence_text(comparison: Comparison) -> str:
+    return f"{100 * comparison.confidence:.5g} %"
+
+
+def correction_text(table: ComparisonTable) -> str:
+    measured = [row for row in table.comparisons if row.paired]
+    if len(measured) < 2:
+        return ""
+    return (
+        f"The intervals are widened to {confidence_text(measured[0])}, "
+        f"to allow for {len(measured)} comparisons."
+    )
+
+
+def row_cells(row: Comparison) -> list[str]:
+    """Levels, change, interval and trials."""
+    if row.base.typical is None:
+        return ["–"] * 4
+    return [levels_text(row), change_text(row), interval_text(row), trials_text(row)]
+
+
+def row_remark(row: Comparison) -> str:
+    """What a table's cells leave unsaid."""
+    by_loss = row.criterion.in_points and row.verdict != "same"
+    untried = row.base.typical is None
+    note = next(iter(row.notes), "") if by_loss or untried else ""
+    return row.failure or row.explanation.sentence or note
+
+
+def remarks(comparison: Comparison) -> list[str]:
+    """The sentences that follow the headline, without what that has said already."""
+    said = figures_text(comparison)
+    lines = [comparison.failure, comparison.explanation.sentence, *comparison.notes]
+    return [line for line in lines if line and line != said]
