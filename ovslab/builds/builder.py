@@ -77,8 +77,10 @@ class Builder:
                 return found
             self.progress.status(f"building {commit[:9]}")
             # If another search is building the same, wait and take its result.
-            with self.cache.use("scratch", self._names(commit)[0], alone=True):
-                return self._from_cache(commit, clean) or self._build_now(commit, clean)
+            with self.cache.use("scratch", self._names(commit)[0], alone=True) as turn:
+                build = self._from_cache(commit, clean) or self._build_now(commit, clean)
+                turn.rmdir()
+        return build
 
     def is_cached(self, commit: str) -> bool:
         folders = (self.cache.path("programs", name) for name in self._names(commit))

@@ -186,5 +186,5 @@ def test_build_arguments_name_commits_and_edits(history, tmp_path):
     assert "-O2 against -O3" in flag_warnings(head, tuned)[0]
 
     assert "only to REPO@REV" in resolve_build("system", BuildOptions(cflags="-O3")).warnings[0]
-    with pytest.raises(MeasureError, match="does not build.*planted"):
+    with pytest.raises(MeasureError, match=r"does not build.*planted"):
         resolve_build(f"{history.path}@{history.commit(broken=True)}", options)

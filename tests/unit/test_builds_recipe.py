@@ -74,7 +74,9 @@ def check_for(low, high):
     return f"if sys.hexversion >= {low:#010x} and sys.hexversion < {high:#010x}:\n"
 
 
-def test_the_tree_says_which_python_it_takes():
+def test_the_tree_says_which_python_it_takes(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYENV_ROOT", str(tmp_path))
+    monkeypatch.setenv("PATH", "/usr/bin")
     both = check_for(0x02070000, 0x03000000) + check_for(0x03040000, 0x04000000)
     assert [r.start >> 24 for r in accepted_versions(both)] == [2]
     either = f"AC_DEFUN([OVS_CHECK_PYTHON2],\n{both}"
