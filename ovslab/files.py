@@ -42,10 +42,7 @@ def user_path(text: str | os.PathLike[str]) -> Path:
     return path
 
 
-def read_text(path: Path, limit: int = 4 * MEGABYTE) -> str:
-    """A user's text file, whatever its encoding and line ends."""
-    from bs4.dammit import UnicodeDammit
-
+def read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -53,6 +50,14 @@ def read_text(path: Path, limit: int = 4 * MEGABYTE) -> str:
         raise InputError(f"{path}: cannot read it: {error.strerror}. Check the path.") from None
     if len(data) > limit:
         raise InputError(f"{path}: larger than the limit of {limit / MEGABYTE:g} MB. Split it.")
+    return data
+
+
+def read_text(path: Path, limit: int = 4 * MEGABYTE) -> str:
+    """A user's text file, whatever its encoding and line ends."""
+    from bs4.dammit import UnicodeDammit
+
+    data = read_bytes(path, limit)
     text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
     if "\0" in text:
         raise InputError(f"{path}: not a text file. Save it as UTF-8.")

@@ -12,7 +12,7 @@ from ovslab import catalog
 from ovslab.builds.git import Git, GitError
 from ovslab.builds.options import BuildOptions
 from ovslab.errors import InputError
-from ovslab.files import MEGABYTE, read_text, user_path
+from ovslab.files import MEGABYTE, read_bytes, read_text, user_path
 from ovslab.spec import limits
 from ovslab.spec.document import Document
 from ovslab.spec.model import Duration, Model, Text, UserFile, as_list
@@ -114,13 +114,7 @@ class Recipe:
 
 
 def _read_patch(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            patch = file.read(PATCH_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error.strerror}. Check the path.") from None
-    if len(patch) > PATCH_BYTES:
-        raise InputError(f"{path}: larger than the limit of {PATCH_BYTES // MEGABYTE} MB.")
+    patch = read_bytes(path, PATCH_BYTES)
     # Only a patch that an editor or mailer converted is decoded; others may hold any bytes.
     if b"\0" in patch or b"\r" in patch.partition(b"@@")[0] or patch.startswith(b"\xef\xbb\xbf"):
         patch = read_text(path, PATCH_BYTES).encode()
