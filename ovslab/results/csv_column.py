@@ -59,7 +59,7 @@ def _numerals(table: Table, path: Path, skip: int, run: Run) -> list[tuple[Row, 
         cell = row.cell(table.index)
         if row.line > last_line or any(map(_TOTALS.fullmatch, row.cells[: max(1, table.index)])):
             left_out["are totals or notes"].append(str(row.line))
-        elif table.header.cells and any(row.cells[len(table.header.cells) :]):
+        elif _overflows(row, table):
             raise InputError(
                 f"{path}:{row.line}: {len(row.cells)} cells under {len(table.header.cells)} "
                 "names. Quote numbers that hold a comma, or name every column."
@@ -74,6 +74,12 @@ def _numerals(table: Table, path: Path, skip: int, run: Run) -> list[tuple[Row, 
         if lines:
             run.warn(f"{path}: lines that {reason} are left out: {name_list(lines)}.")
     return cells
+
+
+def _overflows(row: Row, table: Table) -> bool:
+    """Cells past the header's end: a remark, unless a comma or a space may have split a value."""
+    extra = Row(row.line, row.cells[len(table.header.cells) :] if table.header.cells else [])
+    return bool(extra.filled if table.separator in ", " else extra.numbers)
 
 
 def _decimal_mark(table: Table, cells: list[tuple[Row, Numeral]], path: Path, run: Run) -> str:

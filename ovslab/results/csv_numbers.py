@@ -11,6 +11,7 @@ _CELL = re.compile(
     r"\s*(%|[a-zµμ][a-z/]{0,9})?",
     re.IGNORECASE,
 )
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -25,7 +26,7 @@ class Numeral:
 
     @classmethod
     def parse(cls, cell: str) -> "Numeral | None":
-        if not (found := _CELL.fullmatch(cell)):
+        if not (found := _CELL.fullmatch(cell.translate(_FULL_WIDTH))):
             return None
         digits = re.sub(r"[^\d.,]", "", found[2])
         numeral = cls(found[1].replace("−", "-"), digits, found[3] or "", found[4] or "")

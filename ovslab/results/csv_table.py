@@ -10,8 +10,9 @@ from ovslab.errors import InputError, name_list, suggest
 from ovslab.results.csv_numbers import Numeral
 
 MOST_ROWS = 100_000
+LONGEST_ROW = 10_000
 _SEPARATORS = (";", "\t", ",", "|", " ")  # A tie goes to the first: a lone "1,5" stays whole.
-_SEARCHED_LINES = 200
+_SEARCHED_LINES = 100  # The header must be among these.
 _COMMENT = re.compile(r"#(?!\d|[A-Z/0]+[!?]?$)")  # Neither run "#1" nor the error "#N/A".
 
 
@@ -45,6 +46,10 @@ def read_table(text: str, path: Path, column: str) -> Table:
     if text.count("\n") > MOST_ROWS:
         raise InputError(f"{path}: more than the limit of {MOST_ROWS:,} rows. Split it.")
     start = "\n".join(text.split("\n", _SEARCHED_LINES)[:_SEARCHED_LINES])
+    if max(map(len, start.split("\n"))) > LONGEST_ROW:
+        raise InputError(
+            f"{path}: a row is over the limit of {LONGEST_ROW:,} characters. Save fewer columns."
+        )
     readings = {separator: _rows(start, separator, path) for separator in _SEPARATORS}
     named = [
         (separator, row)
@@ -61,9 +66,14 @@ def read_table(text: str, path: Path, column: str) -> Table:
         separator, header = max(named, key=lambda pair: pair[1].filled)
     else:
         separator, header = _likely_header(readings)
+    # An open quote would swallow every row after it, and this last one with them.
+    *rows, last = _rows(f"{text}\nend", separator, path)
+    if last.cells != ["end"]:
+        line = rows[-1].line + 1 if rows else 1
+        raise InputError(f"{path}:{line}: a quote is never closed. Close or remove it.")
     rows = [
         row
-        for row in _rows(text, separator, path)
+        for row in rows
         if row.line > header.line and row.cells != header.cells and not _COMMENT.match(row.cell(0))
     ]
     return Table(separator, header, rows, _index(header, rows, path, column))

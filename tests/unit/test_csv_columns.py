@@ -18,6 +18,7 @@ TABLES = {
     "totals": "run,time_ms\n1,2258\n2,872.5\nAverage,1565.25\nSource: the lab\n",
     "units": "run,time_ms\n,ms\n1,2.258 s\n2,872.5ms\n",
     "error in a label": "run,time_ms\n#REF!,2258\n#2,872.5\n",
+    "a remark": "run;time_ms\n1;2258;cold start\n2;872,5\n",
     "gaps": "run,time_ms\n1,2258\n2,\n3,#N/A\n4,872.5\n",
     "joined files": "# first\nrun,time_ms\n1,2258\n# second\nrun,time_ms\n1,8.725E+2\n",
 }
@@ -79,6 +80,7 @@ def test_skip_and_direction(read):
         ("run,time_ms\n1,slow\n2,5\n", 'csv:2: "slow" is no number'),
         ("time_ms,time_ms\n1,5\n", "2 columns are named"),
         ("run,time_ms\n1,5 MB\n", 'in "MB" among values in "ms"'),
+        ('run,time_ms,note\n1,5,"cold\n2,6,\n', "csv:2: a quote is never closed"),
         ("run,time_ms\n", "has no numbers"),
         ("", "no column holds numbers"),
         pytest.param("time_ms\n" + "1\n" * 100_001, "limit of 100,000 rows", id="too long"),

@@ -11,7 +11,10 @@ from ovslab.spec.importers.draft import Draft, DraftNode, tc_link
 
 
 def is_miniedit(text: str) -> bool:
-    return text.lstrip().startswith("{") and bool(re.search(r'"(switches|application)"\s*:', text))
+    return bool(
+        re.match(r"(?:[#/`].*\n|\s)*+\{", text)  # Past comments, to say that JSON has none.
+        and re.search(r'"(switches|application)"\s*:', text)
+    )
 
 
 def read_miniedit(text: str, path: Path) -> Draft:
