@@ -10,7 +10,6 @@ import fcntl
 import itertools
 import socket
 import struct
-import warnings
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -19,12 +18,13 @@ from typing import Any
 from ovslab.lab import linux
 from ovslab.lab.processes import Processes
 from ovslab.lab.wiring import Port, Wiring
+from ovslab.spec.mininet_compat import provide_distutils
 
 _SIOCETHTOOL, _ETHTOOL_STXCSUM, _ETHTOOL_SGSO = 0x8946, 0x17, 0x24
 
 
 def _mininet() -> Any:
-    _provide_distutils()
+    provide_distutils()
     from mininet.link import Intf, Link
     from mininet.net import Mininet
     from mininet.node import Switch
@@ -54,20 +54,6 @@ def _mininet() -> Any:
 
     Mininet.inited = True  # Else it changes sysctls that the whole host shares.
     return Mininet(switch=Bridge, link=BatchedLink, intf=BatchedIntf, controller=None)
-
-
-def _provide_distutils() -> None:
-    """Mininet imports distutils for a version check that we never reach.
-
-    Python 3.12 dropped the module, and setuptools' stand-in takes 0.2 s to import.
-    """
-    import sys
-    import types
-
-    for name in ("distutils", "distutils.version"):
-        sys.modules.setdefault(name, types.ModuleType(name))
-    vars(sys.modules["distutils.version"]).setdefault("StrictVersion", None)
-    warnings.filterwarnings("ignore", category=SyntaxWarning)
 
 
 def silence_ipv6() -> None:

@@ -19,6 +19,7 @@ from typing import Any
 
 from ovslab.spec import limits
 from ovslab.spec.importers.draft import TC_OPTIONS
+from ovslab.spec.mininet_compat import provide_distutils
 
 _IDLE_METHODS = """
     startShell mountPrivateDirs unmountPrivateDirs checkSetup setup checkListening start stop
@@ -74,6 +75,7 @@ def install(finish: Callable[[], None]) -> Record:
             finish()
         return ""
 
+    provide_distutils()
     _tie_python(command, pause)
     _tie_tools()
     _tie_nodes(command)
