@@ -124,7 +124,7 @@ Percent = Annotated[
     float,
     Field(le=100),
     BeforeValidator(units.parse_percent),
-    _written("{:.12g}%".format),
+    _written(lambda percent: f"{percent:.12g}%"),
     _quantity("0.5%"),
 ]
 # A program and its arguments. Text is split into words; no shell ever reads it.

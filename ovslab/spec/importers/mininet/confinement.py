@@ -70,11 +70,20 @@ def _leave_root() -> None:
 
 def _keep_import_path_open() -> None:
     """Python may be installed under /root. A folder that is already open stays within reach."""
-    sys.path[:] = [
-        f"/proc/self/fd/{os.open(folder, os.O_PATH)}"
+    opened = {
+        folder: f"/proc/self/fd/{os.open(folder, os.O_PATH)}"
         for folder in sys.path
         if os.access(folder, os.X_OK)
-    ]
+    }
+
+    def through_descriptor(folder: str) -> str:
+        root = max((r for r in opened if f"{folder}/".startswith(f"{r}/")), key=len, default="")
+        return opened.get(root, "") + folder.removeprefix(root)
+
+    packages = (getattr(module, "__dict__", {}).get("__path__") for module in sys.modules.values())
+    for folders in [sys.path, *packages]:
+        if isinstance(folders, list):
+            folders[:] = map(through_descriptor, folders)
 
 
 def _filter_system_calls(seccomp: ctypes.CDLL) -> None:
