@@ -111,6 +111,8 @@ class Builder:
         return f"{key}-clean", key
 
     def _stands(self, record: Record) -> bool:
+        if record.failure and record.python != self.recipe.python:
+            return False
         return record.timeout is None or record.timeout >= self.recipe.timeout
 
     def _from_cache(self, commit: str, clean: bool) -> Build | None:
@@ -140,12 +142,13 @@ class Builder:
     ) -> Record:
         started = time.monotonic()
         environment = self.toolchain.environment(self.recipe, self.cache, ccache, tree.source)
-        if python := self._python_for(commit):
+        check = self.repository.versions_of(CHECK_FILE, [commit])[0]
+        if python := self._python_for(check, commit):
             environment |= python.offer(tree.folder / "python")
         steps = Steps(tree.source, environment, tree.log, started + self.recipe.timeout)
         subject = self.repository.commit(commit).subject
         steps.note(f"$ # {commit} {subject}")
-        record = Record(commit, subject, self.identity, seconds=0, clean=True)
+        record = Record(commit, subject, self.identity, 0, clean=True, python=self.recipe.python)
         try:
             files = tree.check_out(commit, self.recipe.patch)
             kind = CustomCommand if self.recipe.command else Autotools
@@ -162,11 +165,12 @@ class Builder:
             record = replace(record, failure=cause, timeout=limit)
         except StepFailed as failure:
             diagnosis.blame_machine(tree.log)
+            if python and diagnosis.python_crashed(tree.log):
+                self._pythons.blame_second_choice(check, commit)
             record = replace(record, failure=diagnosis.cause(tree.log, str(failure)))
         return replace(record, seconds=round(time.monotonic() - started, 3))
 
-    def _python_for(self, commit: str) -> Python | None:
-        check = self.repository.versions_of(CHECK_FILE, [commit])[0]
+    def _python_for(self, check: str, commit: str) -> Python | None:
         with contextlib.suppress(MeasureError):  # A custom command may bring its own.
             return self._pythons.suiting(check, commit)
         return None

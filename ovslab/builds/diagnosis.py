@@ -28,6 +28,7 @@ _MISSING_TOOL = (
 )
 _BAD_FLAGS = r"C compiler cannot create executables|configure: error: (unrecognized|invalid) "
 _CODE_ERROR = r"^\S+:\d+(:\d+)?: error: "
+_PYTHON_ERROR = r"^\w+Error: "
 _LINK_ERROR = r"undefined reference to|multiple definition of"
 
 
@@ -60,10 +61,14 @@ def is_in_the_code(log: Path) -> bool:
     return _line_with(_CODE_ERROR, _last_attempt(log)) is not None
 
 
+def python_crashed(log: Path) -> bool:
+    return _line_with(_PYTHON_ERROR, _last_attempt(log)) is not None
+
+
 def cause(log: Path, fallback: str) -> str:
     """The one line that best says why the build failed."""
     text = _last_attempt(log)
-    for pattern in (_CODE_ERROR, _LINK_ERROR, r"\berror: ", r"\*\*\* "):
+    for pattern in (_PYTHON_ERROR, _CODE_ERROR, _LINK_ERROR, r"\berror: ", r"\*\*\* "):
         if line := _line_with(pattern, text):
             return line
     return fallback

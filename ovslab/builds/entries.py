@@ -28,6 +28,7 @@ class Record:
     clean: bool
     failure: str | None = None
     timeout: float | None = None  # The limit that the build ran into, if it did.
+    python: str | None = None  # The user's choice of interpreter, which may cure a failure.
     digest: str | None = None
     files: dict[str, str] = field(default_factory=dict)  # Each program's SHA-256.
     warnings: list[str] = field(default_factory=list)

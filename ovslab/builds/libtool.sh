@@ -41,7 +41,7 @@ link() {
     for word; do
         shift
         case $word in
-        *.la) read -r word < "$word" && set -- "$@" $word ;;
+        *.la) read -r word < "$word" && set -- "$@" -Wl,--start-group $word -Wl,--end-group ;;
         -export-dynamic) set -- "$@" -Wl,--export-dynamic ;;
         *) set -- "$@" "$word" ;;
         esac

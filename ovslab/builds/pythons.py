@@ -68,13 +68,13 @@ class Pythons:
                     return python
         if not accepted:
             return None
-        lowest = accepted[0].start
-        wanted = "2.7" if lowest >> 24 == 2 else f"{lowest >> 24}.{lowest >> 16 & 0xFF}"
-        raise MeasureError(
-            f"Commit {commit[:9]} builds with Python {wanted}, and none was found. Run `pyenv "
-            f"install {wanted}` or `conda create -n py{wanted} python={wanted}`, where it is "
-            "found by itself, or name one with --python PATH."
-        )
+        raise _lacking(accepted[0], commit)
+
+    def blame_second_choice(self, check: str, commit: str) -> None:
+        """After a generator crashed. Trees that take either Python predate today's Python 3."""
+        python, accepted = self.suiting(check, commit), accepted_versions(check)
+        if python and python.hexversion not in accepted[0]:
+            raise _lacking(accepted[0], commit)
 
     def _inspect(self, program: str) -> Python | None:
         if program not in self._seen:
@@ -83,6 +83,16 @@ class Pythons:
             runs = len(lines) == 2 and lines[0].isdigit()
             self._seen[program] = Python(lines[1], int(lines[0])) if runs else None
         return self._seen[program]
+
+
+def _lacking(versions: range, commit: str) -> MeasureError:
+    major, minor = versions.start >> 24, versions.start >> 16 & 0xFF
+    wanted = "2.7" if major == 2 else f"{major}.{minor}"
+    return MeasureError(
+        f"Commit {commit[:9]} builds with Python {wanted}, and none was found. Run `pyenv "
+        f"install {wanted}` or `conda create -n py{wanted} python={wanted}`, where it is "
+        "found by itself, or name one with --python PATH."
+    )
 
 
 def _candidates(major: int) -> Iterator[str]:

@@ -20,7 +20,7 @@ _SHAPING = (
 )  # fmt: skip
 _DISTURBING = (
     *LOCATION_VARIABLES, "MAKEFLAGS", "MFLAGS", "MAKELEVEL", "CONFIG_SITE", "PYTHON", "PYTHON2",
-    "PYTHON3", "PYTHONHOME", "PYTHONPATH",
+    "PYTHON3", "PYTHONHOME", "PYTHONPATH", "C",  # Open vSwitch reads C as "run sparse".
 )  # fmt: skip
 _PACKAGES = {
     "make": "make", "autoconf": "autoconf", "automake": "automake", "libtoolize": "libtool",

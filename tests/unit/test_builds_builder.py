@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+import sys
 from dataclasses import replace
 
 import pytest
@@ -95,6 +96,21 @@ def test_faults_of_the_machine_are_raised_and_not_cached(history, builder_with, 
     with pytest.raises(MeasureError, match=message):
         builder.build(commit)
     assert not builder.is_cached(commit)
+
+
+def test_a_crash_under_a_second_choice_python_is_not_the_commits_fault(
+    history, builder_with, monkeypatch
+):
+    monkeypatch.setenv("PYENV_ROOT", str(history.path))
+    test = "sys.hexversion >= {:#010x} and sys.hexversion < 0x04000000\n".format
+    either = f"[OVS_CHECK_PYTHON2] {test(0x03630000)} {test(0x03040000)}"
+    builder = builder_with(command="python -c '{}[0]'")
+    with pytest.raises(MeasureError, match=r"builds with Python 3\.99"):
+        builder.build(history.commit(files={"m4/openvswitch.m4": either}))
+
+    commit = history.commit(files={"m4/openvswitch.m4": test(0x03040000)})
+    assert builder.build(commit).failure == "KeyError: 0"
+    assert not builder_with(command=builder.recipe.command, python=sys.executable).is_cached(commit)
 
 
 def test_the_standard_build_needs_a_compiler_and_open_vswitch(history, builder_with, monkeypatch):
