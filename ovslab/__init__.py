@@ -1,1 +1,59 @@
-"""Find latency and upcall regressions in Open vSwitch."""
+"""Find latency and upcall regressions in Open vSwitch.
+
+An *experiment* names a topology, a controller and a workload. A *trial* runs it once on a fresh
+network with fresh daemons. A *run* is several trials on one OVS *build*. The trial is the unit of
+statistics, since the pings within one are not independent.
+
+    base = ovslab.run("upcall_latency", ovs="~/ovs@v3.2.0")
+    head = ovslab.run("upcall_latency", ovs="~/ovs@WORKTREE")
+    print(ovslab.compare(base, head).verdict)
+
+The names below are the public API; docs/python.md describes them. Each is imported on first use,
+because every process of a lab imports this package.
+"""
+
+import importlib
+
+TYPE_CHECKING = False  # Saves those processes from importing `typing`.
+if TYPE_CHECKING:
+    from ovslab.api import load, load_result, open_lab, run
+    from ovslab.builds.options import BuildOptions
+    from ovslab.errors import InputError, MeasureError, OvslabError
+    from ovslab.lab.lab import Lab
+    from ovslab.results.bisection import Bisection
+    from ovslab.results.compare import compare
+    from ovslab.results.comparison import Comparison, ComparisonTable
+    from ovslab.results.model import Measurement, Metric, Run, Samples, Sweep
+    from ovslab.runner.live import LiveLab
+    from ovslab.runner.plan import Plan
+    from ovslab.search.ab import ab
+    from ovslab.search.bisect import bisect
+    from ovslab.workloads.base import Workload
+
+_EXPORTS = {
+    "api": ["load", "load_result", "open_lab", "run"],
+    "builds.options": ["BuildOptions"],
+    "errors": ["InputError", "MeasureError", "OvslabError"],
+    "lab.lab": ["Lab"],
+    "results.bisection": ["Bisection"],
+    "results.compare": ["compare"],
+    "results.comparison": ["Comparison", "ComparisonTable"],
+    "results.model": ["Measurement", "Metric", "Run", "Samples", "Sweep"],
+    "runner.live": ["LiveLab"],
+    "runner.plan": ["Plan"],
+    "search.ab": ["ab"],
+    "search.bisect": ["bisect"],
+    "workloads.base": ["Workload"],
+}
+__all__ = [
+    "Bisection", "BuildOptions", "Comparison", "ComparisonTable", "InputError", "Lab", "LiveLab",
+    "MeasureError", "Measurement", "Metric", "OvslabError", "Plan", "Run", "Samples", "Sweep",
+    "Workload", "ab", "bisect", "compare", "load", "load_result", "open_lab", "run",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _EXPORTS.items():
+        if name in names:
+            return getattr(importlib.import_module(f"ovslab.{module}"), name)
+    raise AttributeError(f"module 'ovslab' has no attribute {name!r}")

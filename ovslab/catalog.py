@@ -19,7 +19,7 @@ def shipped(folder: str) -> Path:
 def entries(folder: str, near: Path | None = None) -> dict[str, Path]:
     """Every name in a catalog. `near` is the folder of the file that asks."""
     places = [Path(folder), shipped(folder)]
-    if near:
+    if near and near.resolve().parent != shipped(folder).parent:
         places = [near / folder, near.parent / folder, *places]
     found: dict[str, Path] = {}
     for place in places:

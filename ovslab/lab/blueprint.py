@@ -24,6 +24,7 @@ class Blueprint:
     controllers: list[Instance]
     pox: Path | None = None
     notes: list[str] = field(default_factory=list)  # Why `auto` passed something over.
+    trigger: int | None = None  # For a workload's outside command: see trigger.standing_by.
 
     @property
     def controller_kind(self) -> str:

@@ -100,6 +100,11 @@ class Lab:
     def counting_messages(self) -> bool:
         return self._channel_capture is not None
 
+    def message_counts(self) -> Counter[int]:
+        """OpenFlow messages so far, by type."""
+        self._catch_up()
+        return self.channel.counts.copy()
+
     def stop_counting_messages(self) -> None:
         """For workloads that flood the OpenFlow channel, where watching it would cost them."""
         if self._channel_capture:
@@ -116,13 +121,13 @@ class Lab:
         counters = self._switch_counters()
         if self._relay:
             self._relay.punctuality()
-        messages, stalls = self._channel_totals()
+        messages, stalls = self.message_counts(), self.channel.nagle_stalls
         cpu = CpuTimes.now()
         yield self.observed
         now = CpuTimes.now()
         self.observed.seconds, self.observed.machine = now.wall - cpu.wall, now.since(cpu)
-        messages_after, stalls_after = self._channel_totals()
-        self.observed.nagle_stalls = stalls_after - stalls
+        messages_after = self.message_counts()
+        self.observed.nagle_stalls = self.channel.nagle_stalls - stalls
         if self._counted_every_message():
             self.observed.messages = messages_after - messages
         self.observed.switch_counters = switch_counters.change(counters, self._switch_counters())
@@ -158,10 +163,9 @@ class Lab:
         if self.explain:
             self.frames.append(frame)
 
-    def _channel_totals(self) -> tuple[Counter[int], int]:
+    def _catch_up(self) -> None:
         if self._channel_capture:
             self._channel_capture.drain()
-        return self.channel.counts.copy(), self.channel.nagle_stalls
 
     def _counted_every_message(self) -> bool:
         if not self._channel_capture:
@@ -173,13 +177,13 @@ class Lab:
 
     def _wait_for_handshakes(self) -> None:
         def waiting() -> list[str]:
-            self._channel_totals()
+            self._catch_up()
             served = (name for instance in self.blueprint.controllers for name in instance.switches)
             dpids = {name: int(str(self.network.switches[name].dpid), 16) for name in served}
             return [name for name, dpid in dpids.items() if dpid not in self.channel.connected]
 
         def settled() -> bool:
-            self._channel_totals()
+            self._catch_up()
             return time.time_ns() - self.channel.last_activity_ns > _SETTLED_NS
 
         if not self.processes.wait_for(lambda: not waiting(), self.controllers.startup):

@@ -1,16 +1,23 @@
 """The stored form of a run. Other kinds of result extend `Result` in modules of their own."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any, Literal
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ovslab.errors import InputError, suggest
 from ovslab.stats.summary import summarize
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Raise this when a stored key changes its meaning or goes away, and add a step to
 # `store.MIGRATIONS`. A new key with a default needs neither.
 #   1: the first format.
 FORMAT = 1
+SAMPLE_COLUMNS = ("trial", "valid", "metric", "series", "time_s", "value")
 
 
 class Record(BaseModel):
@@ -91,6 +98,7 @@ class Measurement(Record):
     samples: list[Samples] = []
     counters: dict[str, int] = {}  # Summed over a run's trials.
     facts: dict[str, str | int | float | bool | None] = {}  # Shown as a table, per trial.
+    table: dict[str, list[float]] = {}  # Columns by name, with a row per run, rate or second.
     charts: list[Chart] = []
     warnings: list[str] = []
     problems: list[str] = []  # Any of these makes the trial invalid.
@@ -163,6 +171,24 @@ class Run(Result):
     def values(self, metric: str) -> list[float]:
         return [value for trial in self.valid_trials for value in trial.values(metric)]
 
+    def rows(self) -> Iterator[tuple[int, bool, str, str, float | None, float]]:
+        """Every sample, invalid trials' too, in the order of SAMPLE_COLUMNS."""
+        for trial in self.trials:
+            for samples in trial.samples:
+                for time, value in zip_longest(samples.times_s, samples.values):
+                    yield trial.number, trial.valid, samples.metric, samples.series, time, value
+
+    def samples(self, metric: str | None = None) -> "pd.DataFrame":
+        """The valid trials' samples of one metric, by default the main one."""
+        import pandas as pd
+
+        wanted = metric or self.main_metric
+        if wanted not in self.metric_info:
+            raise InputError(f'no metric "{wanted}". {suggest(wanted, self.metric_info)}')
+        table = pd.DataFrame(self.rows(), columns=list(SAMPLE_COLUMNS))
+        chosen = table[table["valid"].astype(bool) & (table["metric"] == wanted)]
+        return chosen.drop(columns=["valid", "metric"]).reset_index(drop=True)
+
     def add(self, *trials: Trial) -> None:
         """Number and append trials, and bring the run's figures up to date."""
         for trial in trials:
@@ -183,6 +209,7 @@ class Run(Result):
 class Point(Record):
     values: dict[str, Any]
     metrics: dict[str, Summary]
+    facts: dict[str, Any] = {}  # Of its last valid trial.
     valid: bool
     folder: str  # The point's own run, relative to the sweep's folder.
 

@@ -14,10 +14,9 @@ from pydantic import ValidationError
 
 from ovslab.errors import InputError
 from ovslab.files import make_folder, write_file
-from ovslab.results.model import FORMAT, Result, Run, Samples, Trial
+from ovslab.results.model import FORMAT, SAMPLE_COLUMNS, Result, Run, Samples, Trial
 
 R = TypeVar("R", bound=Result)
-SAMPLE_COLUMNS = ("trial", "valid", "metric", "series", "time_s", "value")
 # Step N turns a document of format N into one of format N + 1.
 MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
 
@@ -57,11 +56,8 @@ def save(result: Result, folder: Path) -> None:
 
 
 def _rows(run: Run) -> Iterator[tuple[object, ...]]:
-    for trial in run.trials:
-        for samples in trial.samples:
-            start = (trial.number, int(trial.valid), _inert(samples.metric), _inert(samples.series))
-            for time, value in itertools.zip_longest(samples.times_s, samples.values):
-                yield (*start, time, value)
+    for number, valid, metric, series, time, value in run.rows():
+        yield number, int(valid), _inert(metric), _inert(series), time, value
 
 
 def _inert(text: str) -> str:
@@ -117,10 +113,9 @@ def _read_samples(file: Path, trials: dict[int, Trial]) -> None:
     try:
         table = pd.read_csv(
             file,
-            dtype={"trial": int, "metric": str, "series": str, "time_s": float, "value": float},
+            dtype={"trial": int, "metric": str, "series": str, "time_s": float, "value": str},
             keep_default_na=False,
             na_values={"time_s": [""]},
-            float_precision="round_trip",
         )
         for (number, metric, series), rows in table.groupby(
             ["trial", "metric", "series"], sort=False
@@ -130,7 +125,7 @@ def _read_samples(file: Path, trials: dict[int, Trial]) -> None:
                     Samples(
                         metric=str(metric).removeprefix("'"),
                         series=str(series).removeprefix("'"),
-                        values=rows["value"].tolist(),
+                        values=list(map(float, rows["value"].tolist())),  # To the last digit.
                         times_s=rows["time_s"].dropna().tolist(),
                     )
                 )

@@ -59,6 +59,8 @@ def _scalar(event: events.ScalarEvent) -> Any:
         return int(text)
     if re.fullmatch(r"-?[0-9]{1,15}\.[0-9]+", text) and str(float(text)) == text:
         return float(text)
+    if re.fullmatch(r"[0-9]{1,15}(\.[0-9]+)?[eE][-+][0-9]{1,2}", text):
+        return float(text)
     curly = re.fullmatch("[\u201c\u2018](.*)[\u201d\u2019]", text)
     return curly[1] if curly else text
 

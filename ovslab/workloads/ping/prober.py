@@ -46,6 +46,11 @@ class Prober:
             self._poller.register(sock, select.EPOLLIN)
             self._sockets[source], self._sources[sock.fileno()] = sock, source
 
+    def close(self) -> None:
+        for sock in self._sockets.values():
+            sock.close()
+        self._poller.close()
+
     def send(self, source: str, target: str, dscp: int = 0) -> Probe:
         sock, number = self._sockets[source], len(self.probes)
         sock.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, dscp << 2)

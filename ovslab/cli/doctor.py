@@ -1,0 +1,45 @@
+"""`ovslab doctor`."""
+
+import dataclasses
+from typing import Annotated
+
+import typer
+
+from ovslab.cli import output
+from ovslab.cli.common import Json, Pox
+from ovslab.errors import Exit, MeasureError
+
+
+def command(
+    ovs: Annotated[
+        str, typer.Option(metavar="BUILD", help="system, a built tree or an install prefix.")
+    ] = "system",
+    pox: Pox = None,
+    noise: Annotated[bool, typer.Option(help="Run a few short trials to gauge the noise.")] = True,
+    as_json: Json = False,
+) -> None:
+    """Say what this machine lacks and how to get it, and how small a change it can detect."""
+    from ovslab.lab.checkup import Finding, examine
+    from ovslab.lab.installation import Installation
+    from ovslab.runner.noise import measure_noise
+
+    findings, measured = examine(ovs, pox), None
+    if noise and all(finding.status != "missing" for finding in findings):
+        try:
+            with output.progress() as progress:
+                measured = measure_noise(Installation.find(ovs), progress)
+        except MeasureError as error:
+            findings.append(Finding("a trial", "missing", str(error)))
+    for finding in findings:
+        output.show(f"{finding.status:<9}{finding.subject:<17}{finding.detail}", as_json)
+        if finding.fix:
+            output.show(f"{'':<26}$ {finding.fix}", as_json)
+    warnings = measured.warnings if measured else []
+    if measured:
+        output.show("\n".join(["", str(measured), *(f"warning: {w}" for w in warnings)]), as_json)
+    ready = all(finding.status != "missing" for finding in findings)
+    if as_json:
+        checks = [dataclasses.asdict(finding) for finding in findings]
+        figures = measured and dataclasses.asdict(measured)
+        output.show_json("doctor", ready=ready, checks=checks, noise=figures, warnings=warnings)
+    raise typer.Exit(Exit.OK if ready else Exit.CANNOT_MEASURE)

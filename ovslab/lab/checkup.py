@@ -1,0 +1,125 @@
+"""What a machine has and lacks, each lack with the command that mends it."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ovslab.errors import OvslabError
+from ovslab.lab import machine, pox
+from ovslab.lab.abilities import TOOLS, abilities
+from ovslab.lab.installation import Installation, which
+
+_BUILD_TOOLS = {
+    "git": "git", "cc": "build-essential", "make": "build-essential", "autoconf": "autoconf",
+    "automake": "automake", "libtoolize": "libtool", "ccache": "ccache",
+}  # fmt: skip
+_DPDK_DRIVERS = ("net_pcap", "net_null", "mempool_ring")
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    status: Literal["ok", "optional", "missing"]  # Nothing runs while one is "missing".
+    detail: str
+    fix: str = ""
+
+
+def _apt(*packages: str) -> str:
+    return f"sudo apt-get install {' '.join(dict.fromkeys(packages))}"
+
+
+def _ovs(where: str) -> Iterator[Finding]:
+    try:
+        yield Finding("Open vSwitch", "ok", f"{Installation.find(where).version} ({where})")
+    except OvslabError as error:
+        yield Finding("Open vSwitch", "missing", str(error))
+
+
+def _kernel() -> Iterator[Finding]:
+    if lacking := {tool: package for tool, package in TOOLS.items() if not which(tool)}:
+        yield Finding("lab tools", "missing", f"no {', '.join(lacking)}", _apt(*lacking.values()))
+        return
+    try:
+        can = abilities()
+    except OvslabError as error:
+        yield Finding("namespaces", "missing", str(error))
+        return
+    yield Finding("namespaces", "ok", "as root" if os.geteuid() == 0 else "as an ordinary user")
+    for subject, present, module, without in (
+        ("kernel datapath", can.kernel_datapath, "openvswitch", "the netdev datapath stands in"),
+        ("netem", can.netem, "sch_netem", "the relay stands in"),
+        ("HTB", can.htb, "sch_htb", "links can have no bandwidth"),
+        ("tun", can.tun, "tun", "the netdev datapath cannot run"),
+    ):
+        if present:
+            yield Finding(subject, "ok", "present")
+        else:
+            fatal = subject == "tun" and not can.kernel_datapath
+            status: Literal["missing", "optional"] = "missing" if fatal else "optional"
+            yield Finding(subject, status, f"absent, so {without}", f"sudo modprobe {module}")
+
+
+def _pox(named: Path | None) -> Iterator[Finding]:
+    try:
+        checkout = pox.find(named)
+    except OvslabError as error:
+        yield Finding("POX", "missing", str(error))
+        return
+    if not checkout:
+        yield Finding(
+            "POX", "optional", "absent, so the built-in controller stands in", pox.GET_POX
+        )
+    elif cause := pox.why_not_starting(checkout):
+        fix = f"git -C {checkout} checkout gar-experimental"
+        yield Finding("POX", "optional", f"{checkout} does not start: {cause}", fix)
+    else:
+        yield Finding("POX", "ok", str(checkout))
+
+
+def _programs(subject: str, purpose: str, packages: dict[str, str]) -> Finding:
+    if lacking := {tool: package for tool, package in packages.items() if not which(tool)}:
+        detail = f"no {', '.join(lacking)}; needed for {purpose}"
+        return Finding(subject, "optional", detail, _apt(*lacking.values()))
+    return Finding(subject, "ok", "present")
+
+
+def _dpdk() -> Iterator[Finding]:
+    libraries = Path("/usr/lib")
+    lacking = [
+        f"'^librte-{driver.replace('_', '-')}[0-9]+$'"
+        for driver in _DPDK_DRIVERS
+        if not any(libraries.glob(f"*/librte_{driver}.so.*"))
+    ]
+    if not any(libraries.glob("openvswitch-switch-dpdk/ovs-vswitchd*")):
+        lacking.insert(0, "openvswitch-switch-dpdk")
+    if lacking:
+        yield Finding(
+            "DPDK", "optional", "absent, so the classifier runs over veth", _apt(*lacking)
+        )
+    else:
+        yield Finding("DPDK", "ok", "present")
+    if not any(libraries.glob("*/pkgconfig/libdpdk.pc")):
+        yield Finding("DPDK headers", "optional", "absent; needed for --dpdk", _apt("libdpdk-dev"))
+
+
+def _cpu() -> Iterator[Finding]:
+    facts = machine.describe()
+    if facts["governor"] in ("none", "performance"):
+        yield Finding("CPU", "ok", f"{facts['cpus']} × {facts['cpu']}")
+    else:
+        detail = f"the {facts['governor']} governor changes its speed, which adds noise"
+        yield Finding("CPU", "optional", detail, "sudo cpupower frequency-set -g performance")
+
+
+def examine(ovs: str = "system", named_pox: Path | None = None) -> list[Finding]:
+    return [
+        *_ovs(ovs),
+        *_kernel(),
+        *_pox(named_pox),
+        _programs("build tools", "bisect and REPO@REV", _BUILD_TOOLS),
+        _programs("iperf3", "the TCP experiments", {"iperf3": "iperf3"}),
+        *_dpdk(),
+        *_cpu(),
+    ]
