@@ -11,7 +11,7 @@ from typing import Any
 from ovslab import quiet
 from ovslab.errors import MeasureError
 from ovslab.explain import false_signals
-from ovslab.lab import machine, remote
+from ovslab.lab import machine, remote, trigger
 from ovslab.lab.blueprint import decide
 from ovslab.lab.installation import Installation
 from ovslab.lab.sandbox import Sandbox, sandbox
@@ -41,8 +41,8 @@ class Bench:
         options: RunOptions = PLAIN,
         progress: Progress = SILENT,
     ) -> None:
-        self.plan = plan
-        self.installation = installation
+        self.plan = plan = plan.suited_to(installation)
+        self.installation = installation = plan.workload.programs_from(installation)
         self.options = options
         self.progress = progress
         experiment = plan.workload.adapt(plan.experiment, installation)
@@ -127,6 +127,9 @@ class Bench:
             ]
             descriptors = [i.forwarder for i in instances if i.forwarder is not None]
             blueprint = replace(self.blueprint, controllers=instances)
+            if command := self.plan.workload.outside_command():
+                descriptors.append(stack.enter_context(trigger.standing_by(command)))
+                blueprint = replace(blueprint, trigger=descriptors[-1])
             yield stack.enter_context(
                 sandbox(function, blueprint, *arguments, descriptors=descriptors, terminal=terminal)
             )

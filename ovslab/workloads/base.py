@@ -1,7 +1,7 @@
 """What a workload declares. With that, run, ab, bisect, history and the reports serve it."""
 
 from abc import abstractmethod
-from typing import Self
+from typing import ClassVar, Self
 
 from ovslab.lab.installation import Installation
 from ovslab.lab.lab import Lab
@@ -15,6 +15,7 @@ class Workload(Model):
     """Its fields are the keys under `workload:`. Only `measure` runs inside the lab."""
 
     kind: str
+    usual_topology: ClassVar[str | None] = None  # For an experiment that names none.
 
     @abstractmethod
     def metrics(self) -> dict[str, Metric]:
@@ -31,9 +32,24 @@ class Workload(Model):
     def check(self, experiment: Experiment, network: Network) -> None:
         """Raise `Invalid`, with the key at fault, if the options do not fit the experiment."""
 
+    def check_against(self, installation: Installation) -> None:
+        """Raise InputError for faults that only OVS's own tools can find. Needs no privileges."""
+
+    def suited_to(self, *installations: Installation) -> Self:
+        """With each of its own `auto` options decided, in a way that all these builds can run."""
+        return self
+
+    def programs_from(self, installation: Installation) -> Installation:
+        """The flavour of a build that it runs."""
+        return installation
+
     def adapt(self, experiment: Experiment, installation: Installation) -> Experiment:
         """The settings that it needs of this build. Raise MeasureError if the build cannot do."""
         return experiment
+
+    def outside_command(self) -> list[str]:
+        """A command that `measure` may start on the user's own network; see `lab.trigger`."""
+        return []
 
     def host_pairs(self, network: Network) -> list[tuple[str, str]]:
         """Who talks to whom. These get static ARP entries, and reports mark their paths."""
