@@ -1,12 +1,15 @@
 """A run or a sweep, in words and for the terminal."""
 
+from collections.abc import Mapping
+
 from ovslab.render import text
 from ovslab.render.breakdown import STAGES
-from ovslab.results.model import Metric, Run, Summary, Sweep
+from ovslab.results.model import Metric, Run, Summary, Sweep, Trial
 from ovslab.stats.summary import STATISTICS
 from ovslab.units import format_number, format_quantity
 
 _HISTOGRAM_FROM = 8
+_MOST_ROWS, _MOST_TRIALS, _MOST_POINTS = 30, 5, 8
 
 
 def headline(result: Run | Sweep) -> str:
@@ -69,10 +72,53 @@ def _run_figures(run: Run) -> list[str]:
     ]:
         shown = ", ".join(format_number(float(first or 0)) for first in firsts[:5])
         facts.append(f"\nfirst packet, not in the figures: {shown} ms")
+    last = run.valid_trials[-1]
+    if own := table_rows(last):
+        left_out = len(own) - 1 - _MOST_ROWS
+        more = f"\n{left_out:,} more rows are in result.json." * (left_out > 0)
+        parts.append(f"Trial {last.number}:\n{text.table(own[: _MOST_ROWS + 1], left=0)}{more}")
+    by_trial = {f"trial {t.number}": t.facts for t in run.valid_trials[-_MOST_TRIALS:]}
+    parts.append(text.table(fact_rows(by_trial, without="first_packet_ms")))
     return [*parts, ", ".join(facts).replace(", \n", "\n")]
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int | float):
+        return f"{value:,.0f}" if float(value).is_integer() else format_number(value)
+    return "–" if value is None else str(value)
+
+
+def table_rows(trial: Trial) -> list[list[str]]:
+    """A workload's own table, under its heading."""
+    rows = [list(trial.table), *zip(*trial.table.values(), strict=False)]
+    return [[_cell(value) for value in row] for row in rows if row]
+
+
+def fact_rows(facts: Mapping[str, Mapping[str, object]], without: str = "") -> list[list[str]]:
+    """A row for each fact, and a column for each trial or point."""
+    names = dict.fromkeys(name for known in facts.values() for name in known if name != without)
+    rows = [[name, *(_cell(known.get(name)) for known in facts.values())] for name in names]
+    return [["", *facts], *rows] if rows else []
+
+
+def point_rows(sweep: Sweep) -> list[list[str]]:
+    """The other metrics' medians and the facts, for a sweep whose workload reports facts."""
+    columns = {
+        ", ".join(map(str, point.values.values())): {
+            **{f"median {name}": s.median for name, s in list(point.metrics.items())[1:]},
+            **point.facts,
+        }
+        for point in sweep.points[:_MOST_POINTS]
+        if point.facts.keys() - {"first_packet_ms"}
+    }
+    return fact_rows(columns)
 
 
 def _sweep_figures(sweep: Sweep) -> list[str]:
     name = next(iter(sweep.metric_info))
     rows = [_row(p.label, p.metrics[name]) for p in sweep.points if name in p.metrics]
-    return [text.table([[name, "n", *STATISTICS], *rows])] if rows else []
+    if not rows:
+        return []
+    return [text.table([[name, "n", *STATISTICS], *rows]), text.table(point_rows(sweep))]

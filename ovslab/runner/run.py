@@ -86,6 +86,7 @@ def _sweep(plan: Plan, values: list[dict[str, Any]], runs: list[Run]) -> Sweep:
     )
     for number, (chosen, run) in enumerate(zip(values, runs, strict=True), 1):
         point = Point(values=chosen, metrics=run.metrics, valid=run.valid, folder=f"point-{number}")
+        point.facts = run.valid_trials[-1].facts if run.valid_trials else {}
         sweep.points.append(point)
         sweep.warn(*run.warnings)
         sweep.problems += [f"{point.label}: {problem}" for problem in run.problems]

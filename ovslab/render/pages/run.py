@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ovslab.render.html import Page
-from ovslab.render.run_text import headline
+from ovslab.render.run_text import headline, table_rows
 from ovslab.results import store
 from ovslab.results.model import Run, Summary, Sweep
 
@@ -30,6 +30,7 @@ def page(folder: Path) -> Page:
         for trial in run.trials[:_MOST_TRIAL_ROWS]
     ]
     context = {"metric": metric, "trials": trials, **_in_order(run)}
+    context["table"] = table_rows(run.valid_trials[-1]) if run.valid_trials else []
     return Page("run.html.j2", run, headline(run), *standing(run), context=context)
 
 

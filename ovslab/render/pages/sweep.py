@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ovslab.render.html import Page
 from ovslab.render.pages.run import standing
-from ovslab.render.run_text import headline
+from ovslab.render.run_text import headline, point_rows
 from ovslab.render.sweep_axis import sweep_chart
 from ovslab.results import store
 from ovslab.results.model import Sweep
@@ -23,5 +23,5 @@ def page(folder: Path) -> Page:
         if index == 0 or any(series["median"]):
             charts.append(sweep_chart(values, series, metric))
     parts = [folder / Path(point.folder).name for point in sweep.points]
-    context = {"charts": charts, "name": next(iter(sweep.metric_info))}
+    context = {"charts": charts, "name": next(iter(sweep.metric_info)), "table": point_rows(sweep)}
     return Page("sweep.html.j2", sweep, headline(sweep), *standing(sweep), context, parts)
