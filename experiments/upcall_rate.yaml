@@ -1,0 +1,8 @@
+description: New flows at rising rates; packet-ins per second, loss and latency at each.
+topology: single
+controller: none  # the workload takes the packet-ins itself
+workload:
+  kind: upcall_rate
+  rates: [1000, 2000, 5000, 10000, 20000, 50000, 100000]
+  duration: 1s
+trials: 3

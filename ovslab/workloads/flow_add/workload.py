@@ -1,0 +1,151 @@
+"""The flow_add workload: its options, its runs, and the check of the table after each."""
+
+import time
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ovslab.errors import MeasureError
+from ovslab.lab.installation import Installation
+from ovslab.lab.lab import Lab
+from ovslab.openflow import flows
+from ovslab.openflow.session import Session
+from ovslab.results.model import Measurement, Metric, Samples
+from ovslab.spec.experiment import Experiment
+from ovslab.spec.model import Duration, Invalid
+from ovslab.spec.network import Network
+from ovslab.workloads import rates
+from ovslab.workloads.base import Workload
+from ovslab.workloads.flow_add import job
+from ovslab.workloads.rates import Count
+
+_OLD_PORT, _NEW_PORT = 1, 2
+_BRIEF_RUNS = 5
+_MOST_BARS = 20
+
+
+class FlowAdd(Workload):
+    flows: Annotated[Count, Field(ge=1, le=1_000_000)] = 5000
+    runs: Annotated[Count, Field(ge=1, le=10_000)] = Field(20, description="With the warm-up.")
+    warmup: Annotated[Count, Field(ge=0)] = Field(1, description="Runs left out of the figures.")
+    pause: Annotated[Duration, Field(le=3600)] = Field(0.0, description="Before each run.")
+    operation: Literal["add", "modify", "delete"] = "add"
+    openflow: rates.Version = "1.3"
+    path: job.EncodingPath = Field("raw", description="How flows become bytes.")
+    barrier_every: Annotated[Count, Field(ge=0)] = Field(0, description="Wait for a barrier reply.")
+    bundle: bool = Field(False, description="Send each run as one atomic bundle.")
+    timeout: rates.Seconds = Field(60.0, description="How long the switch may be silent.")
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.warmup >= self.runs:
+            raise Invalid("leaves no run after the warm-up. Raise it, or set warmup: 0.", "runs")
+        if self.bundle and self.openflow == "1.0":
+            raise Invalid("OpenFlow 1.0 has no bundles. Set openflow: 1.3.", "bundle")
+        if self.bundle and self.barrier_every:
+            raise Invalid("a bundle holds no barriers. Remove this, or bundle.", "barrier_every")
+        return self
+
+    def metrics(self) -> dict[str, Metric]:
+        return {
+            "duration_ms": rates.DURATION_MS,
+            "flows_per_s": rates.FLOWS_PER_S,
+            "encoding_ms": Metric(label="encoding time", unit="ms"),
+            "switch_ms": Metric(label="switch time", unit="ms"),
+        }
+
+    def longest_seconds(self) -> float:
+        return self.runs * (self.pause + 2 * self.timeout + self.flows / 100)
+
+    def shortened(self) -> Self:
+        return self.model_copy(update={"runs": min(self.runs, self.warmup + _BRIEF_RUNS)})
+
+    def check(self, experiment: Experiment, network: Network) -> None:
+        rates.check_switch(experiment, network, self.openflow)
+
+    def adapt(self, experiment: Experiment, installation: Installation) -> Experiment:
+        return rates.with_protocols(experiment, "1.0", self.openflow)
+
+    def measure(self, lab: Lab) -> Measurement:
+        session = self.connect(lab)
+        warmups = [self.run_once(session) for _ in range(self.warmup)]
+        with lab.sampling():
+            timings = [self.run_once(session) for _ in range(self.runs - self.warmup)]
+        result = self._summarize(warmups, timings)
+        result.facts["table_size"] = session.count_flows()
+        return result
+
+    def connect(self, lab: Lab) -> Session:
+        switch = next(iter(lab.network.switches))
+        return job.connect(lab, switch, rates.VERSIONS[self.openflow], self.timeout)
+
+    def run_once(self, session: Session) -> job.Timing:
+        """Bring the table to where the job starts, time the job, and check the table."""
+        session.send_and_confirm(flows.delete_ours(session.version))
+        if self.operation != "add":
+            old = flows.numbered_flows(0, self.flows, _OLD_PORT)
+            session.send_and_confirm(b"".join(flows.encode_raw(flows.Form(session.version), old)))
+        self._check_table(session, "before", 0 if self.operation == "add" else self.flows)
+        form = flows.Form(session.version, self.operation, self.bundle)
+        encode = job.encoder(self.path, form, list(flows.numbered_flows(0, self.flows, _NEW_PORT)))
+        time.sleep(self.pause)
+        timing = job.run_job(session, encode, self.bundle, self.barrier_every)
+        self._check_table(session, "after", 0 if self.operation == "delete" else self.flows)
+        if self.operation == "modify" and (stale := session.count_flows(_OLD_PORT)):
+            raise MeasureError(f"after a run, {stale:,} flows still have their old action.")
+        return timing
+
+    def _check_table(self, session: Session, when: str, expected: int) -> None:
+        found = session.count_flows()
+        size = f"{when} a run the table holds {found:,} of our flows, and should hold {expected:,}"
+        if session.errors:
+            from ovslab.openflow.library import error_name
+
+            kinds = ", ".join(
+                f"{count:,} × {error_name(session.version, *kind)}"
+                for kind, count in session.errors.most_common(5)
+            )
+            first = f"flow {session.first_refused:,}" if session.first_refused else "no one flow"
+            hint = " Bundles in OpenFlow 1.3 need OVS 2.6 or later." * self.bundle
+            raise MeasureError(
+                f"the switch answered with OpenFlow errors ({kinds}; the first for {first}); "
+                f"{size}.{'' if session.first_refused else hint}"
+            )
+        if found != expected:
+            raise MeasureError(f"{size}. The switch reported no error.")
+
+    def _summarize(self, warmups: list[job.Timing], timings: list[job.Timing]) -> Measurement:
+        every = warmups + timings
+        table = {
+            "duration_ms": [timing.duration_ms for timing in every],
+            "encoding_ms": [timing.encoding_ms for timing in every],
+            "switch_ms": [timing.switch_ms for timing in every],
+            "flows_per_s": [round(1e3 * self.flows / timing.duration_ms, 1) for timing in every],
+        }
+        kept = {name: values[self.warmup :] for name, values in table.items()}
+        total = sum(kept["duration_ms"])
+        result = Measurement(
+            samples=[Samples(metric=name, values=values) for name, values in kept.items()],
+            counters={"flow_mod": self.flows * len(timings), "openflow_errors": 0},
+            facts={
+                "warmup_runs": self.warmup,
+                "total_ms": round(total, 3),
+                "mean_ms": round(total / len(timings), 3),
+                "flows_per_s": round(1e3 * self.flows * len(timings) / total, 1),
+            },
+            table={"run": [*range(1, len(every) + 1)], **table},
+        )
+        title = "Each run's time in our encoder and in the switch"
+        chart = rates.chart_of(result.table, title, "run", "time (ms)", "encoding_ms", "switch_ms")
+        if len(every) <= _MOST_BARS:
+            chart.stacked = True
+            for line in chart.lines:
+                line.x = [str(n) for n in range(1, len(every) + 1)]
+        result.charts.append(chart)
+        share = 100 * sum(kept["encoding_ms"]) / total
+        limit = (
+            f"on the {self.path} path, encoding took longer than the switch did. "
+            "To judge the switch, use --metric switch_ms."
+        )
+        rates.note_generator(result, share, limit if share > 50 else None)
+        return result
