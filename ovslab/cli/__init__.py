@@ -13,7 +13,7 @@ from ovslab.errors import Exit, OvslabError
 
 COMMANDS = (
     *("run", "ab", "compare", "bisect", "history", "report", "shell"),
-    *("list", "new", "check", "import", "schema", "doctor", "cache"),
+    *("list", "new", "check", "import", "schema", "doctor", "cache", "cluster"),
 )
 
 

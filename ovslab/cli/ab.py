@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from ovslab.builds.options import BuildOptions
-from ovslab.cli import output
+from ovslab.cli import ci, output
 from ovslab.cli.build_options import with_build_options
 from ovslab.cli.common import Explain, Json, Out, Pox, Settings, command_line
 from ovslab.cli.judging import Budget, MaxPairs, MetricName, Stat, Threshold, budget_seconds
@@ -46,6 +46,8 @@ def command(
     explain: Explain = False,
     pox: Pox = None,
     out: Out = None,
+    junit: ci.Junit = None,
+    markdown: ci.Markdown = None,
     as_json: Json = False,
     *,
     build_options: BuildOptions,
@@ -76,4 +78,5 @@ def command(
             command=command_line(),
         )
     code = Exit.INTERRUPTED if result.interrupted else result.exit_code
+    ci.write(result, junit, markdown)
     output.finish(result, describe(result), as_json, code)

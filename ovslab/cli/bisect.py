@@ -7,6 +7,7 @@ import typer
 from ovslab.builds.options import BuildOptions
 from ovslab.cli import output
 from ovslab.cli.build_options import with_build_options
+from ovslab.cli.cluster import Scheduler, Tls
 from ovslab.cli.common import ExperimentName, Json, Out, Pox, Settings, command_line
 from ovslab.cli.judging import Budget, MaxPairs, MetricName, Stat, Threshold, budget_seconds
 from ovslab.errors import Exit
@@ -39,6 +40,8 @@ def command(
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Start again instead of resuming. Builds stay cached.")
     ] = False,
+    scheduler: Scheduler = None,
+    tls: Tls = None,
     pox: Pox = None,
     out: Out = None,
     as_json: Json = False,
@@ -66,6 +69,8 @@ def command(
             budget_s=budget_seconds(budget),
             build=build_options,
             pox=pox,
+            scheduler=scheduler,
+            tls=tls,
             out=out,
             fresh=fresh,
             progress=progress,

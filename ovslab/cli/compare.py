@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ovslab.cli import output
+from ovslab.cli import ci, output
 from ovslab.cli.common import Json, Out, command_line
 from ovslab.cli.judging import MetricName, Stat, Threshold
 from ovslab.errors import MeasureError
@@ -26,6 +26,8 @@ def command(
         typer.Option(case_sensitive=False, help="Which way is better, for a CSV column."),
     ] = None,
     out: Out = None,
+    junit: ci.Junit = None,
+    markdown: ci.Markdown = None,
     as_json: Json = False,
 ) -> None:
     """Judge two things that were measured before."""
@@ -44,4 +46,5 @@ def command(
             raise
         result.path = None  # The verdict is worth more than its page.
         result.warn(f"No report was saved. {error}")
+    ci.write(result, junit, markdown)
     output.finish(result, describe(result), as_json, result.exit_code)

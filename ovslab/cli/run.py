@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ovslab.builds.options import BuildOptions
-from ovslab.cli import output
+from ovslab.cli import ci, output
 from ovslab.cli.build_options import with_build_options
 from ovslab.cli.common import ExperimentName, Explain, Json, Out, Ovs, Pox, Settings, command_line
 from ovslab.errors import Exit
@@ -25,6 +25,8 @@ def command(
     pcap: Annotated[
         bool, typer.Option("--pcap", help="As --explain, and keep each trial's capture in logs/.")
     ] = False,
+    junit: ci.Junit = None,
+    markdown: ci.Markdown = None,
     as_json: Json = False,
     *,
     build_options: BuildOptions,
@@ -41,6 +43,7 @@ def command(
         installation = resolve_build(ovs, build_options, progress)
         options = RunOptions(pox, explain, pcap)
         result = run_plan(plan, installation, out, options, progress, command_line())
+    ci.write(result, junit, markdown)
     output.finish(result, describe(result), as_json, _exit_code(result))
 
 

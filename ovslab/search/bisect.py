@@ -12,13 +12,11 @@ from ovslab.builds.options import BuildOptions
 from ovslab.builds.repository import Repository
 from ovslab.errors import InputError, MeasureError, suggest
 from ovslab.files import make_folder
-from ovslab.lab.abilities import abilities
 from ovslab.progress import SILENT, Progress
 from ovslab.results import store
 from ovslab.results.bisection import Bisection, End, Sought
 from ovslab.results.criterion import Criterion
 from ovslab.runner.ab import check_most_pairs, check_one_point
-from ovslab.runner.bench import RunOptions
 from ovslab.runner.plan import Plan, load_plan
 from ovslab.search import resume
 from ovslab.search.commit_range import CommitRange
@@ -28,7 +26,7 @@ from ovslab.search.executor import Executor
 from ovslab.search.findings import Findings
 from ovslab.search.follow_up import FollowUp
 from ovslab.search.journal import Journal
-from ovslab.search.local import LocalExecutor
+from ovslab.search.machines import Machines
 from ovslab.stats.verdict import SEARCH_PAIRS
 
 
@@ -49,6 +47,8 @@ def bisect(
     budget_s: float | None = None,
     build: BuildOptions | None = None,
     pox: Path | None = None,
+    scheduler: str | None = None,
+    tls: Path | None = None,
     out: Path | None = None,
     fresh: bool = False,
     progress: Progress = SILENT,
@@ -60,17 +60,16 @@ def bisect(
     goes on from where this one stopped, unless it is `fresh`.
     """
     deadline = math.inf if budget_s is None else time.monotonic() + budget_s
+    machines = Machines.choose(scheduler, tls)
     plan = load_plan(experiment, settings)
     criterion = Criterion.choose(plan.metrics, metric, stat, threshold)
     repository = Repository.open(repo, build, progress)
     builder = Builder(repository, build or BuildOptions(), progress)
     commits = CommitRange.read(repository, good, bad, first_parent, paths)
-    executor = LocalExecutor(builder, plan, RunOptions(pox=pox), progress)
-    job = Bisector(plan, criterion, commits, builder, executor, find, max_pairs, progress)
-    abilities()  # Fail before the first build, not after it.
-    builder.check_range(commits.graph.commits)
-    key = fingerprint(job.key, str(pox))
-    return job.run(resume.folder_for(plan.name, key, out, fresh), deadline, command, key)
+    with machines.executor(builder, plan, commits.graph.commits, pox, progress) as executor:
+        job = Bisector(plan, criterion, commits, builder, executor, find, max_pairs, progress)
+        key = fingerprint(job.key, str(pox), executor.one_machine)
+        return job.run(resume.folder_for(plan.name, key, out, fresh), deadline, command, key)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,95 @@
+"""The charts of a history."""
+
+import re
+from typing import TYPE_CHECKING
+
+from markupsafe import Markup, escape
+
+from ovslab.render.figure import INK, MUTED, SERIES, figure, wants_log
+from ovslab.results.history import History, Sampled
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_MARKERS = 400
+_MOST_TICKS = 8
+_MARKS = {
+    "regression": (SERIES[1], "--"),
+    "improvement": (SERIES[2], "-."),
+    "inconclusive": (MUTED, ":"),
+}
+
+
+def _height(point: Sampled) -> float:
+    return point.ratio if point.ratio is not None else point.difference or 0.0
+
+
+def _x_label(history: History) -> str:
+    return "" if any(point.tag for point in history.points) else "commits after the start"
+
+
+def _x_axis(axes: "Axes", history: History) -> None:
+    last = max(1, history.points[-1].position)
+    axes.set_xlim(-0.03 * last, 1.03 * last)
+    if _x_label(history):
+        axes.locator_params(axis="x", integer=True)
+        return
+    named = history.points[:: -(-len(history.points) // _MOST_TICKS)]
+    labels = [(point.tag or point.commit[:7])[:16] for point in named]
+    axes.set_xticks([point.position for point in named], labels, rotation=30, ha="right")
+
+
+def trend_chart(history: History) -> Markup:
+    """Each commit against the reference. A change's number links to its report."""
+    info = history.criterion.info
+    measured = [point for point in history.points if point.state == "measured"]
+    is_ratio = all(point.ratio is not None for point in measured)
+    y_label = f"{info.label} / reference" if is_ratio else f"{info.axis_label} − reference"
+    places = {point.commit: point.position for point in history.points}
+    changes = [*history.changes, *history.doubts]
+    with figure(f"{info.label} over the range", _x_label(history), y_label) as drawn:
+        axes, heights = drawn.axes, list(map(_height, measured))
+        shape = "o-" if len(measured) <= _MOST_MARKERS else "-"
+        axes.plot([p.position for p in measured], heights, shape, color=SERIES[0], ms=3, lw=0.9)
+        if spikes := [point for point in history.points if point.state == "spike"]:
+            xs, ys = [point.position for point in spikes], list(map(_height, spikes))
+            axes.plot(xs, ys, "o", color=MUTED, mfc="none", ms=4, label="spike, ignored")
+        edge = axes.get_xaxis_transform()
+        if xs := [point.position for point in history.points if point.state.startswith("does")]:
+            axes.plot(xs, [0.03] * len(xs), "x", color=INK, ms=4, label="skipped", transform=edge)
+        named: set[str] = set()
+        for number, change in enumerate(changes, 1):
+            color, dashes = _MARKS[change.verdict]
+            low, high = places[change.low], places[change.high]
+            name = "" if change.verdict in named else change.verdict
+            named.add(change.verdict)
+            axes.axvline(high, color=color, linestyle=dashes, lw=1.1, label=name, zorder=1)
+            if high - low > 1:
+                axes.axvspan(low, high, color=color, alpha=0.15, lw=0)
+            axes.text(high, 1.02, f"[{number}]", color=color, ha="center", transform=edge)
+        _x_axis(axes, history)
+        if is_ratio and wants_log(heights):
+            drawn.log("y")
+        elif is_ratio:  # Noise must not fill the picture and look like a trend.
+            low_end, high_end = axes.get_ylim()
+            margin = 2 * history.criterion.threshold_pct / 100
+            axes.set_ylim(min(low_end, 1 - margin), max(high_end, 1 + margin))
+
+    def link(text: re.Match[str]) -> str:
+        if not 0 < int(text[1]) <= len(changes):
+            return text[0]
+        return f'<a href="{escape(changes[int(text[1]) - 1].report)}/report.html">{text[0]}</a>'
+
+    return Markup(re.sub(r"<text[^>]*>\[(\d+)\]</text>", link, str(drawn.svg)))
+
+
+def reference_chart(history: History) -> Markup:
+    """The same build each time, so whatever moves here is the machine."""
+    label = history.criterion.info.axis_label
+    beside = {p.position: p.reference_figure for p in history.points if p.reference_figure}
+    with figure(f"{label} of the reference", _x_label(history), label) as drawn:
+        shape = "s" if len(beside) <= _MOST_MARKERS else "-"
+        drawn.axes.plot(list(beside), list(beside.values()), shape, color=MUTED, ms=3, lw=0.7)
+        drawn.axes.set_ylim(0, 1.15 * max(beside.values(), default=1))
+        _x_axis(drawn.axes, history)
+    return drawn.svg

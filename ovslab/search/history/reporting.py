@@ -1,0 +1,138 @@
+"""Gives each change a result of its own: a comparison, or the search that narrows it."""
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from ovslab.builds.builder import Builder
+from ovslab.builds.cache import fingerprint
+from ovslab.errors import InputError
+from ovslab.results import store
+from ovslab.results.bisection import Bisection, Culprit
+from ovslab.results.history import Change, Sampled
+from ovslab.results.judging import compare_runs
+from ovslab.runner.plan import Plan
+from ovslab.search.bisect import Bisector
+from ovslab.search.check import Check
+from ovslab.search.commit_range import CommitRange
+from ovslab.search.evidence import Evidence, OutOfTime
+from ovslab.search.history.ledger import criterion_name
+from ovslab.search.history.series import Trend
+
+
+@dataclass
+class Reporter:
+    plan: Plan
+    builder: Builder
+    evidence: Evidence
+    series_folder: Path
+    most_pairs: int
+    builds: int = 0  # What its searches have added.
+    trials: int = 0
+
+    def describe(self, check: Check) -> Change:
+        evidence, repository = self.evidence, self.builder.repository
+        low, high = check.low, check.high
+        name = f"change-{high[:9]}-{fingerprint(low, criterion_name(evidence.criterion))[:6]}"
+        base, head = (
+            evidence.executor.new_run(evidence.built[commit], check.variant)
+            for commit in (low, high)
+        )
+        pairs = [(pair[low], pair[high]) for pair in check.pairs]
+        base.add(*(pair[0] for pair in pairs))
+        head.add(*(pair[1] for pair in pairs))
+        comparison = compare_runs(base, head, evidence.criterion, (low[:9], high[:9]), pairs)
+        comparison.kind = "ab"
+        candidates, notes = list(repository.between(low, high)) or [high], []
+        if not repository.is_ancestor(low, high):
+            notes = [f"{low[:9]} is on another branch, whose own commits may be the cause."]
+        commit = high if len(candidates) == 1 and not notes else None
+        verdict = check.judgement.verdict
+        return Change(
+            commit=commit,
+            candidates=candidates,
+            ratio=comparison.ratio,
+            verdict="inconclusive" if verdict == "same" else verdict,
+            subject=repository.commit(commit).subject if commit else "",
+            low=low,
+            high=high,
+            report=f"{self.series_folder.name}/{name}",
+            notes=notes,
+            comparison=comparison,
+        )
+
+    def save(self, change: Change) -> None:
+        if not store.is_result(folder := self.series_folder.parent / change.report):
+            store.save(change.comparison.model_copy(), folder)
+
+    def search(self, change: Change, deadline: float) -> None:
+        """Bisect a change, unless that is done. An unfinished search goes on."""
+        before = self._saved_search(change)
+        if change.verdict == "inconclusive" or (before and before.finished):
+            return
+        evidence = self.evidence
+        commits = CommitRange.read(self.builder.repository, change.low, change.high)
+        bisector = Bisector(
+            self.plan,
+            evidence.criterion,
+            commits,
+            self.builder,
+            evidence.executor,
+            change.verdict,
+            self.most_pairs,
+            evidence.progress,
+        )
+        result = bisector.run(self._search_folder(change), deadline, key=change.report)
+        self.builds += result.builds - (before.builds if before else 0)
+        self.trials += result.trials - (before.trials if before else 0)
+        if not result.finished:
+            raise KeyboardInterrupt if result.interrupted else OutOfTime
+
+    def narrowed(self, change: Change) -> list[Change]:
+        """The change as its search left it. One range may hold several culprits."""
+        search = self._saved_search(change)
+        if not search or not search.finished:
+            return [change]
+        report = f"{change.report}/bisect"
+        if search.outcome == "no-change":
+            note = "A search on further trials did not see this change again."
+            changed = {"verdict": "inconclusive", "report": report, "notes": [note]}
+            return [change.model_copy(update=changed)]
+        notes = [span.reason for span in search.open_ranges] + search.notes
+        rest = change.model_copy(update={"report": report, "notes": notes})
+        return [_blame(rest, culprit) for culprit in search.culprits] or [rest]
+
+    def _search_folder(self, change: Change) -> Path:
+        return self.series_folder.parent / change.report / "bisect"
+
+    def _saved_search(self, change: Change) -> Bisection | None:
+        with contextlib.suppress(InputError):
+            return store.load(self._search_folder(change), Bisection)
+        return None
+
+
+def _blame(change: Change, culprit: Culprit) -> Change:
+    return change.model_copy(
+        update={
+            "commit": culprit.commit,
+            "candidates": culprit.candidates,
+            "ratio": culprit.ratio,
+            "subject": culprit.details[0].subject if culprit.commit else "",
+            "comparison": culprit.comparison,
+        }
+    )
+
+
+def fill_points(points: list[Sampled], trend: Trend, spikes: set[str], evidence: Evidence) -> None:
+    for point in points:
+        if skip := evidence.journal.skips.get(point.commit):
+            point.state, point.reason = skip.state, skip.reason
+        elif (score := trend.scores.get(point.commit)) is not None:
+            point.state = "spike" if point.commit in spikes else "measured"
+            if trend.scale.kind == "log":
+                point.ratio = trend.scale.ratio(score)
+            else:
+                point.difference = trend.scale.value(score)
+            if pairs := trend.pairs[point.commit]:
+                point.reference_figure, point.figure = map(median, zip(*pairs, strict=True))

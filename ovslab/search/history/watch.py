@@ -1,0 +1,216 @@
+"""One call's work on a history's store: measure what it lacks, judge, and report."""
+
+import math
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from ovslab.builds.builder import Builder
+from ovslab.errors import InputError, MeasureError
+from ovslab.progress import SILENT, Progress
+from ovslab.results import store
+from ovslab.results.criterion import Criterion
+from ovslab.results.history import Change, History
+from ovslab.runner.plan import Plan
+from ovslab.search.commit_range import kernel_module_warning
+from ovslab.search.evidence import Evidence, OutOfTime, Unusable
+from ovslab.search.executor import Executor
+from ovslab.search.history.detection import Detector
+from ovslab.search.history.ledger import Finding, LeanJournal, Ledger, claimed, series_name
+from ovslab.search.history.reporting import Reporter, fill_points
+from ovslab.search.history.selection import Selection
+from ovslab.search.history.series import Series, Trend
+from ovslab.stats.verdict import SEARCH_PAIRS
+
+# Of a budget. A backlog of commits must not keep those measured so far from being judged.
+_SHARE_FOR_MEASURING = 0.7
+
+
+@dataclass(frozen=True)
+class Watch:
+    """A history with all its parts chosen."""
+
+    plan: Plan
+    criterion: Criterion
+    selection: Selection
+    builder: Builder
+    folder: Path
+    reference: str | None = None
+    bisect: bool = False
+    most_pairs: int = SEARCH_PAIRS
+
+    @property
+    def series_folder(self) -> Path:
+        return self.folder / series_name(self.plan, self.builder)
+
+    def commits_needed(self) -> list[str]:
+        return [*filter(None, [self.fixed_reference()]), *self.selection.line]
+
+    def fixed_reference(self) -> str | None:
+        """The one asked for, or else the one that earlier calls used."""
+        repository = self.builder.repository
+        if self.reference:
+            return repository.resolve(self.reference)
+        stored = Ledger.read(self.series_folder).reference
+        try:
+            return repository.resolve(stored) if stored else None
+        except InputError:
+            raise InputError(
+                f"{self.folder}: its reference, {stored[:12]}, is not in {repository.location}. "
+                "Fetch it, or give another --out, or measure again beside a new --reference."
+            ) from None
+
+    def run(
+        self,
+        executor: Executor,
+        deadline: float = math.inf,
+        progress: Progress = SILENT,
+        command: str = "",
+    ) -> History:
+        result = History(
+            name=self.plan.name,
+            description=self.plan.experiment.description,
+            command=command,
+            warnings=self.builder.repository.warnings,
+            criterion=self.criterion,
+            repo=self.builder.repository.location,
+            range=self.selection.text,
+            notes=self.selection.notes,
+        )
+        with claimed(self.folder):
+            if not self.series_folder.exists() and any(self.folder.glob("series-*")):
+                result.warn(
+                    "The experiment or the recipe has changed, so every commit is measured anew. "
+                    "The earlier series is kept."
+                )
+            _Call(self, executor, deadline, progress).run(result)
+        return result
+
+
+class _Call:
+    """One call's work on the store."""
+
+    def __init__(self, watch: Watch, executor: Executor, deadline: float, progress: Progress):
+        self.watch, self.deadline, self.folder = watch, deadline, watch.series_folder
+        self.ledger, self.journal = Ledger.read(self.folder), LeanJournal(self.folder)
+        self.account = self.ledger.account(watch.criterion)
+        self.evidence = Evidence(executor, self.journal, watch.criterion, [], progress, deadline)
+        self.reporter = Reporter(
+            watch.plan, watch.builder, self.evidence, self.folder, watch.most_pairs
+        )
+        self.fixed = watch.fixed_reference()
+        self.series = Series(self.evidence, self.fixed or watch.selection.line[0])
+        self.commits = watch.selection.choose(self.series.measured())
+        self.doubts: list[Change] = []
+
+    def run(self, result: History) -> None:
+        builds, trials = len(self.journal.builds), len(self.journal.trials)
+        try:
+            self._work()
+            result.finished = True
+        except OutOfTime:
+            result.notes.append("Its budget ran out. The same command resumes it.")
+        except KeyboardInterrupt:
+            result.interrupted = True
+            result.notes.append("It was interrupted. The same command resumes it.")
+        except Unusable as error:
+            raise MeasureError(
+                f"the reference, {error}\nIts logs are in {self.folder / 'logs'}. "
+                "Mend the cause and run this again, or give another --reference."
+            ) from None
+        self._fill(result)
+        result.builds = self.reporter.builds + sum(b.compiled for b in self.journal.builds[builds:])
+        result.trials = self.reporter.trials + len(self.journal.trials) - trials
+        store.save(result, self.watch.folder)
+        if not result.interrupted:
+            for change in (*result.changes, *result.doubts):
+                self.account.mark_reported(change)
+            self.ledger.save(self.folder)
+
+    def _work(self) -> None:
+        self._anchor()
+        now = time.monotonic()
+        for until in (now + _SHARE_FOR_MEASURING * (self.deadline - now), math.inf):
+            try:
+                self.series.measure(self.commits, until)
+            finally:
+                if any(self.series.trend(self.commits).pairs.values()):  # The reference works.
+                    self.ledger.reference = self.series.reference
+                    self.ledger.save(self.folder)
+            is_whole = self.series.measured() >= set(self.commits)
+            self._judge(more_to_come=not is_whole)
+            if is_whole:
+                return
+
+    def _anchor(self) -> None:
+        """Without a fixed reference, it is the first commit that builds."""
+        for commit in [] if self.fixed else self.commits:
+            self.evidence.build([commit])
+            if commit not in self.journal.skips:
+                self.series = Series(self.evidence, commit)
+                break
+        else:
+            self.evidence.anchors = [self.series.reference]
+            self.evidence.require([self.series.reference])
+        self.evidence.anchors = [self.series.reference]
+
+    def _judge(self, more_to_come: bool) -> None:
+        trend = self.series.trend(self.commits)
+        detector = self._detector(trend)
+        for check in detector.changes(more_to_come):
+            change = self.reporter.describe(check)
+            inside = _between(trend, change)
+            self.account.findings.append(Finding(change=change, inside=inside or 0))
+            self.ledger.save(self.folder)
+        self.doubts = [self.reporter.describe(check) for check in detector.doubts]
+        regressions_first = sorted(self._standing(trend), key=lambda c: c.verdict != "regression")
+        for change in regressions_first if self.watch.bisect else ():
+            self.reporter.search(change, self.deadline)
+
+    def _standing(self, trend: Trend) -> list[Change]:
+        """The changes of this range that newer points have not overtaken, narrowest first."""
+        places = {commit: number for number, commit in enumerate(trend.scores)}
+        standing: list[Change] = []
+        covered: set[int] = set()
+        for finding in sorted(self.account.findings, key=lambda finding: finding.inside):
+            change, inside = finding.change, _between(trend, finding.change)
+            if inside is not None and inside <= finding.inside:
+                gaps = range(places[change.low], places[change.high])
+                if covered.isdisjoint(gaps):
+                    standing.append(change)
+                    covered.update(gaps)
+        return sorted(standing, key=lambda change: places[change.high])
+
+    def _detector(self, trend: Trend) -> Detector:
+        known = [(change.low, change.high) for change in self._standing(trend)]
+        watch = self.watch
+        return Detector(self.evidence, trend, known, watch.most_pairs, watch.selection.is_dense)
+
+    def _fill(self, result: History) -> None:
+        trend = self.series.trend(self.commits)
+        result.reference, result.noise_pct = self.series.reference, 100 * trend.noise
+        result.points = self.watch.selection.describe(self.commits)
+        fill_points(result.points, trend, self._detector(trend).spikes(), self.evidence)
+        for found in (*self._standing(trend), *self.doubts):
+            self.reporter.save(found)
+            for change in self.reporter.narrowed(found):
+                listed = result.doubts if change.verdict == "inconclusive" else result.changes
+                listed.append(change.model_copy(update={"new": self.account.is_new(change)}))
+        if any(c.comparison.head.environment.get("datapath") == "kernel" for c in result.changes):
+            ends = self.commits[0], self.commits[-1]
+            result.warn(*kernel_module_warning(self.watch.builder.repository, *ends))
+        if trend.noise > trend.limit:
+            result.warn(
+                f"A point's noise, {result.noise_pct:.0f} %, is above the threshold, so a small "
+                "or short change may go unseen. Take longer trials, or quieten the machine."
+            )
+        if result.finished and not result.is_covered:
+            result.notes.append("The newest commit could not be measured against an older one.")
+
+
+def _between(trend: Trend, change: Change) -> int | None:
+    """How many points lie between a change's ends; None if it is not in this range."""
+    commits = list(trend.scores)
+    if change.low not in trend.scores or change.high not in trend.scores:
+        return None
+    return commits.index(change.high) - commits.index(change.low) - 1
