@@ -1,7 +1,7 @@
 """The words of a search's result, shared by the terminal, the page and the mail."""
 
 from ovslab.errors import name_list
-from ovslab.render.verdict_text import figures_text
+from ovslab.render.verdict_text import counted, figures_text
 from ovslab.results.bisection import Bisection, Culprit, OpenRange
 
 _CONTROL_SAYS = {
@@ -50,10 +50,10 @@ def control_text(culprit: Culprit) -> str:
 
 
 def effort_text(result: Bisection) -> str:
-    trials = "short trials" if result.short_trials else "trials"
+    trials = counted(result.trials, "short trial" if result.short_trials else "trial")
     return (
-        f"{result.commits:,} commits, {result.builds} builds ({result.build_seconds:.0f} s), "
-        f"{result.trials} {trials} ({result.trial_seconds:.0f} s)"
+        f"{counted(result.commits, 'commit')}, {counted(result.builds, 'build')} "
+        f"({result.build_seconds:.0f} s), {trials} ({result.trial_seconds:.0f} s)"
     )
 
 

@@ -1,5 +1,7 @@
 """The words of a verdict, shared by the terminal, the pages and the mail."""
 
+from collections import Counter
+
 from ovslab.results.comparison import Comparison, ComparisonTable, Interval
 from ovslab.units import format_number, format_quantity
 
@@ -85,8 +87,15 @@ def table_summary(table: ComparisonTable) -> str:
     """ "3 comparisons: 1 regression, 2 same"."""
     rows = sorted(table.comparisons, key=lambda row: -row.severity)
     words = [verdict_word(row) for row in rows]
-    counts = ", ".join(f"{words.count(word)} {word}" for word in dict.fromkeys(words))
-    return f"{len(rows)} comparison{'s' * (len(rows) != 1)}: {counts}"
+    counts = (
+        counted(count, word) if word in ("regression", "improvement") else f"{count} {word}"
+        for word, count in Counter(words).items()
+    )
+    return f"{counted(len(rows), 'comparison')}: {', '.join(counts)}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def confidence_text(comparison: Comparison) -> str:

@@ -6,7 +6,7 @@ from ovslab.errors import InputError, name_list
 from ovslab.results.comparison import Comparison, Side
 from ovslab.results.criterion import Criterion
 from ovslab.results.external import read_side
-from ovslab.results.judging import compare_runs
+from ovslab.results.judging import compare_runs, first_problem
 from ovslab.results.metric_names import Better
 from ovslab.results.model import Metric, Run
 from ovslab.units import parse_duration
@@ -32,7 +32,7 @@ def compare(
         labels = [f"{labels[0]} (base)", f"{labels[1]} (head)"]
     for run, label in zip(runs, labels, strict=True):
         if not run.valid_trials:
-            problem = next((p for trial in run.trials for p in trial.problems), "it has none")
+            problem = first_problem(*run.trials) if run.trials else "it has none"
             raise InputError(f"{label}: has no valid trial ({problem}). Run it again.")
     runs = _alike(runs, labels)
     shared = {

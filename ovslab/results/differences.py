@@ -24,17 +24,25 @@ def differences(base: Run, head: Run) -> list[str]:
         {key: run.environment.get("ovs_source", {}).get(key) for key in ("flags", "compiler")}
         for run in (base, head)
     ]
-    return [
+    found = [
         *_walk("", specs[0], specs[1], partial),
         *_walk("", machines[0], machines[1], partial),
         *_walk("build", made[0], made[1], partial=True),
     ]
+    return list(dict.fromkeys(found))  # Every link of a topology may differ in the same way.
+
+
+def _are_rows(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, Mapping) for item in value)
 
 
 def _walk(path: str, base: Any, head: Any, partial: bool) -> Iterator[str]:
     if isinstance(base, Mapping) and isinstance(head, Mapping):
         for key in dict.fromkeys([*base, *head]):
             yield from _walk(f"{path}.{key}".lstrip("."), base.get(key), head.get(key), partial)
+    elif _are_rows(base) and _are_rows(head) and len(base) == len(head):
+        for one, other in zip(base, head, strict=True):
+            yield from _walk(path, one, other, partial)
     elif base != head and not (partial and None in (base, head)):
         texts = ["not set" if value is None else str(value) for value in (base, head)]
         fits = max(map(len, texts)) <= _LONGEST_VALUE

@@ -50,12 +50,18 @@ def compare_runs(
     for run, side in ((base, comparison.base), (head, comparison.head)):
         comparison.warn(*run.warnings)
         if side.broken:
-            problem = next((p for trial in run.trials for p in trial.problems), "no reason given")
+            problem = first_problem(*run.trials)
             comparison.warn(
                 f"{side.broken} of {len(run.trials)} trials of {side.label} broke and are left "
                 f"out: {problem}"
             )
     return comparison
+
+
+def first_problem(*trials: Trial) -> str:
+    """In one line. What follows it is an excerpt of a log that is saved anyway."""
+    problem = next((p for trial in trials for p in trial.problems), "it gave no sample")
+    return problem.partition("\n")[0].removesuffix(" Its log ends:")
 
 
 def _side(label: str, run: Run, trials: list[Trial], criterion: Criterion) -> Side:

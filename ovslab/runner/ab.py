@@ -11,7 +11,7 @@ from ovslab.progress import SILENT, Progress
 from ovslab.results import store
 from ovslab.results.comparison import Comparison, Explanation
 from ovslab.results.criterion import Criterion
-from ovslab.results.judging import compare_runs
+from ovslab.results.judging import compare_runs, first_problem
 from ovslab.results.model import Trial
 from ovslab.results.ruling import rule_on
 from ovslab.runner.bench import Bench
@@ -70,7 +70,7 @@ class Duel:
                 self.failure = f"{self.labels[side]} does not run: {'; '.join(trial.problems)}"
                 self.failed_side, self.done = SIDES[side], True
             if not trial.valid:
-                return f"broken trial of {self.labels[side]}: {'; '.join(trial.problems)}"
+                return f"broken trial of {self.labels[side]}: {first_problem(trial)}"
         self.pairs.append((trials[0], trials[1]))
         count = len(self.pairs)
         self.done = count == self.most_pairs or (

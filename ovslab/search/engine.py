@@ -1,7 +1,7 @@
 """The search: check the ends, locate a step, confirm it, and look on both sides of it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -119,7 +119,7 @@ class Search:
             # Steps on its branches would make a merge worse than each parent, so they go first.
             for parent in spot.parents:
                 self._examine(span.low, parent, at_hand=False)
-        confirmed = bool(spot.candidates) and self._confirm(spot)
+        confirmed = bool(spot.candidates) and self._confirm(spot, span)
         if not confirmed:
             self._setbacks += 1
             if any(map(self.evidence.was_spoiled, [*spot.parents, spot.commit])):
@@ -130,15 +130,19 @@ class Search:
                     self._examine(span.low, parent, at_hand=confirmed and alone)
         self._examine(spot.commit, span.high, at_hand=confirmed and alone)
 
-    def _confirm(self, spot: Spot) -> bool:
+    def _confirm(self, spot: Spot, span: Check) -> bool:
         """Fresh trials on clean builds must show it worse than every one of its parents."""
         self.evidence.progress.status(f"confirming {spot.commit[:9]} against its parent")
+        # Every suspect is one more chance to blame an innocent, so each must clear a higher bar.
+        # A modest step starts higher: there, the probes that led here say less.
+        strictness = (1 + self._setbacks) ** 2 * (1 if span.judgement.is_huge else 4)
+        checker = replace(self.checker, rule=replace(self.checker.rule, comparisons=strictness))
         checks = []
         for parent in spot.parents:
             if self.evidence.are_twins(parent, spot.commit):
                 return False
             purpose = f"confirming: {self._setbacks}"
-            checks.append(self.checker.check(purpose, parent, spot.commit, unpromising))
+            checks.append(checker.check(purpose, parent, spot.commit, unpromising))
             if not checks[-1].differs:
                 return False
         self.steps.append(Step(checks[0], spot.candidates))

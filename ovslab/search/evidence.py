@@ -12,6 +12,7 @@ from collections.abc import Iterable, Sequence
 from ovslab.errors import MeasureError
 from ovslab.progress import SILENT, Progress
 from ovslab.results.criterion import Criterion
+from ovslab.results.judging import first_problem
 from ovslab.results.model import Trial
 from ovslab.search.executor import Built, Executor, Probe, Variant
 from ovslab.search.journal import Journal, Measured, Skip
@@ -158,7 +159,7 @@ class Evidence:
             self.journal.add(measured)
             if (figure := self.figure(measured.trial)) is None:
                 self._breaks[measured.commit] += 1
-                broken[measured.commit] = "; ".join(measured.trial.problems) or "it gave no sample"
+                broken[measured.commit] = first_problem(measured.trial)
             else:
                 self._breaks[measured.commit] = 0
             self._tell(measured, figure, broken.get(measured.commit, ""))

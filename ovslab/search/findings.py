@@ -122,7 +122,8 @@ class Findings:
         reason = _REASONS[doubt.cause].format(
             low=doubt.low[:9], high=doubt.high[:9], opposite=opposite
         )
-        return OpenRange(low=doubt.low, high=doubt.high, reason=reason, suspects=doubt.suspects)
+        suspects = sorted(doubt.suspects, key=self.commits.position)
+        return OpenRange(low=doubt.low, high=doubt.high, reason=reason, suspects=suspects)
 
     def _visits(self) -> list[Visit]:
         figures, visits = self._figures(), []

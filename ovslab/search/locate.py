@@ -12,11 +12,11 @@ from ovslab.search.gaps import Gaps
 from ovslab.stats.estimate import trimmed_mean
 from ovslab.stats.graph import Floats, Mask
 from ovslab.stats.posterior import Posterior, bits_left, likeliest
-from ovslab.units import format_number
 
 SURE = 0.95
 _SHORTLIST = 6  # Unbuilt commits whose build time is estimated for each probe.
 _PROBES_PER_BIT = 12
+_LAST_PROBES = 15  # Roughly what confirming and explaining a culprit take.
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,8 @@ class Locator:
         self.question = f"probe: {span.low} {span.high} {span.variant} {attempt} {alone}"
         self.suspects = self.graph.names(self.prior > 0)
         self._bits = math.log2(1 + len(self.suspects))
+        trial = fmean(pair[span.high].seconds.get("total", 1) for pair in span.pairs)
+        self._probe_seconds = max(trial, 1e-3) * (1 if alone else 2)
         self._cached = self.evidence.executor.cached(self.graph.names(self.inside))
 
     def run(self) -> Spot:
@@ -60,7 +62,7 @@ class Locator:
             tired = sum(map(len, positions.values())) > _PROBES_PER_BIT * (1 + self._bits)
             if tired or not (batch := self._choose(posterior, probabilities, gaps)):
                 break
-            self._report(probabilities, batch[0])
+            self._report(probabilities)
             self._probe(batch)
         commit = self.graph.commits[int(pooled.argmax())]
         return Spot(commit, *gaps.behind(commit))
@@ -83,8 +85,7 @@ class Locator:
         noise = change.error * math.sqrt(len(self.span.pairs)) / abs(change.centre)
         posterior = Posterior(self.graph, self.prior, noise)
         for commit, seen in positions.items():
-            for position in seen:
-                posterior.observe(commit, position)
+            posterior.observe(commit, seen)
         first_with: dict[str, str] = {}
         for commit, built in self.evidence.built.items():
             if built.clean or not self.evidence.always_clean:
@@ -122,10 +123,11 @@ class Locator:
         return [int(bits.argmax()), *spread, *ready]
 
     def _seconds(self, commit: str) -> float:
+        return self._build_seconds(commit) + self._probe_seconds
+
+    def _build_seconds(self, commit: str) -> float:
         ready = commit in self._cached or commit in self.evidence.built
-        building = 0 if ready else self.evidence.executor.build_seconds(commit)
-        trial = fmean(p[self.span.high].seconds.get("total", 1) for p in self.span.pairs[:3])
-        return building + max(trial, 1e-3) * (1 if self.alone else 2)
+        return 0 if ready else self.evidence.executor.build_seconds(commit)
 
     def _probe(self, batch: list[str]) -> None:
         before = dict(self.evidence.built)
@@ -142,9 +144,10 @@ class Locator:
         if groups:
             self.evidence.ask(self.question, groups, self.span.variant)
 
-    def _report(self, probabilities: Floats, next_commit: str) -> None:
+    def _report(self, probabilities: Floats) -> None:
         bits = bits_left(probabilities)
         rounds = bits / math.log2(1 + self.evidence.executor.width)
-        minutes = (rounds + 3) * self._seconds(next_commit) / 60  # Confirming is about 3 more.
-        text = f"{len(self.suspects)} commits left, about {format_number(minutes)} min"
+        building = fmean(map(self._build_seconds, self.suspects[:: 1 + len(self.suspects) // 3]))
+        seconds = rounds * (building + self._probe_seconds) + _LAST_PROBES * self._probe_seconds
+        text = f"{len(self.suspects)} commits left, about {math.ceil(seconds / 60)} min"
         self.evidence.progress.status(text, max(0.0, self._bits - bits), self._bits)

@@ -22,11 +22,11 @@ class Posterior:
         self._possible = prior > 0
         self._log = np.log(np.where(self._possible, prior, 1.0))
 
-    def observe(self, commit: str, position: float) -> None:
-        """A trial that lay at `position`: 0 is the level before the step, 1 the level after."""
-        evidence = (min(1.25, max(-0.25, position)) - 0.5) / self.noise**2
+    def observe(self, commit: str, positions: Sequence[float]) -> None:
+        """Where its trials lay: 0 is the level before the step, 1 the level after."""
+        log_odds = (np.clip(positions, -0.25, 1.25) - 0.5) / self.noise**2
         most = math.log(MOST_ODDS)
-        self._log += self.graph.ancestors(commit) * min(most, max(-most, evidence))
+        self._log += self.graph.ancestors(commit) * log_odds.clip(-most, most).sum()
 
     def observe_twins(self, one: str, other: str) -> None:
         """Two commits gave the same programs, so the step is not between them."""

@@ -1,6 +1,7 @@
 """Searches of generated repositories: real git and real builds, with trials that read a planted
 value instead of starting a network."""
 
+import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -59,3 +60,24 @@ def planted_search(
     commits = CommitRange.read(repository, good, bad, first_parent, paths)
     criterion = Criterion.choose(plan.metrics)
     return Bisector(plan, criterion, commits, builder, executor(builder, plan), find)
+
+
+_DROWSY_POLL = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <unistd.h>
+int poll(void *descriptors, unsigned long count, int timeout) {
+    int (*real)(void *, unsigned long, int) = dlsym(RTLD_NEXT, "poll");
+    int ready = real(descriptors, count, timeout);
+    if (ready > 0) usleep(15000);
+    return ready;
+}
+"""
+
+
+def drowsy_switch(folder: Path) -> dict[str, str]:
+    """Files for a `History` commit after which the real switch takes 15 ms to wake up."""
+    library = folder / "drowsy.so"
+    compile_it = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", library, "-ldl"]
+    subprocess.run(compile_it, input=_DROWSY_POLL, text=True, check=True)
+    return {"src/ovs-vswitchd.sh": f"export LD_PRELOAD={library}"}

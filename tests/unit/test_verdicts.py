@@ -115,7 +115,7 @@ def test_repeated_looks_keep_the_error_rate(kind: str) -> None:
 
 def test_one_trial_cannot_outweigh_the_cap() -> None:
     posterior = Posterior(CommitGraph.line(["a", "b"]), np.ones(2), noise=0)
-    posterior.observe("a", 1000)
+    posterior.observe("a", [1000])
     a, b = posterior.probabilities()
     assert a / b == pytest.approx(MOST_ODDS)
 

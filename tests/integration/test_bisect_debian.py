@@ -1,0 +1,61 @@
+"""A whole search, with real builds of Debian's source and real trials."""
+
+import json
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support.browser import open_report
+from tests.support.cli import OVSLAB, ovslab_json
+from tests.support.repos import DebianHistory, needs_debian_source
+
+
+def journal_lines(folder: Path) -> list[str]:
+    """The finished ones."""
+    journals = list(folder.glob("*/journal.jsonl"))
+    return journals[0].read_text().split("\n")[:-1] if journals else []
+
+
+@needs_debian_source
+@pytest.mark.timeout(1500)
+def test_finds_a_planted_stall_past_broken_builds_and_a_kill(tmp_path: Path) -> None:
+    history = DebianHistory(tmp_path / "ovs")
+    history.harmless()
+    history.documentation()
+    broken = [history.break_build(), history.harmless(), history.documentation()]
+    history.repair_build()
+    culprit = history.stall(milliseconds=2)
+    history.documentation()
+    history.harmless()
+    command = ["bisect", "upcall_latency", "--repo", history.path, "--good", history.first]
+    command += ["--bad", "HEAD", "--cflags=-O0", "--cache", tmp_path / "cache"]
+
+    with subprocess.Popen([*OVSLAB, *map(str, command)]) as first:
+        try:
+            while sum('"measured"' in line for line in journal_lines(Path("results"))) < 5:
+                assert first.poll() is None
+                time.sleep(0.2)
+        finally:
+            first.kill()
+    before = journal_lines(Path("results"))
+    result = ovslab_json(*command)
+
+    assert result["outcome"] == "found"
+    (found,) = result["culprits"]
+    assert found["commit"] == culprit and found["ratio"] > 1.5
+    assert found["comparison"]["explanation"]["stage"] == "controller_to_switch"
+    assert found["control"]["verdict"] in ("same", "inconclusive")
+    skipped = [visit["commit"] for visit in result["visits"] if visit["state"] == "does not build"]
+    assert skipped and set(skipped) <= set(broken)
+    assert history.git("status", "--porcelain") == ""
+
+    (folder,) = Path("results").iterdir()
+    after = journal_lines(Path("results"))
+    assert after[: len(before)] == before
+    built = [entry["built"] for entry in map(json.loads, after) if "built" in entry]
+    assert len({(build["commit"], build["clean"]) for build in built}) == len(built)
+    assert culprit[:12] in (folder / "report.txt").read_text()
+    with open_report(folder / "report.html") as page:
+        assert culprit[:9] in page.locator("h1").inner_text()
