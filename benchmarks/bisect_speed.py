@@ -19,6 +19,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.targets import Targets
 from ovslab.builds.pythons import CHECK_FILE, Pythons
 from ovslab.builds.repository import Repository
 from ovslab.builds.toolchain import jobs
@@ -86,7 +87,7 @@ def our_search(arguments: argparse.Namespace, folder: Path, name: str) -> dict:
     return result
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     for name in ("--repo", "--good", "--bad"):
         parser.add_argument(name, required=True)
@@ -94,29 +95,32 @@ def main() -> int:
     parser.add_argument("--experiment", default="rtt_noflows", help="one that pings")
     parser.add_argument("--pox", type=Path)
     arguments = parser.parse_args()
+    targets = Targets()
     with tempfile.TemporaryDirectory(prefix="bisect-speed-") as temporary:
         folder = Path(temporary)
         plain, start = PlainMethod(arguments, folder), time.monotonic()
         named = plain.run()
         plain_seconds = time.monotonic() - start
         expected = [plain.repository.resolve(arguments.expect)] if arguments.expect else named
-        names = " ".join(commit[:9] for commit in named) or "nobody"
-        lines, missed = [f"plain  {plain_seconds:5.0f} s  {plain.builds} builds; names {names}"], 0
+        print(f"plain: {plain_seconds:.0f} s, {plain.builds} builds; names {named}")
         for name, target in TARGETS.items():
             start = time.monotonic()
             result = our_search(arguments, folder, name)
             seconds = time.monotonic() - start
-            named = [culprit["commit"] or "a range" for culprit in result["culprits"]]
-            missed += named != expected or seconds > target * plain_seconds
-            lines.append(
-                f"{name:5}  {seconds:5.0f} s  ×{seconds / plain_seconds:.2f} (target ×{target}); "
-                f"{result['builds']} builds in {result['build_seconds']:.0f} s, "
-                f"{result['trials']} trials in {result['trial_seconds']:.0f} s; "
-                f"names {' '.join(commit[:9] for commit in named) or 'nobody'}"
+            named = [culprit["commit"] for culprit in result["culprits"]]
+            print(
+                f"{name}: {seconds:.0f} s, {result['builds']} builds in "
+                f"{result['build_seconds']:.0f} s, {result['trials']} trials in "
+                f"{result['trial_seconds']:.0f} s; names {named}"
             )
-    print("\n".join(lines))
-    return int(missed > 0)
+            targets.at_most(
+                f"{name}, commits named wrongly or missed", len({*named} ^ {*expected}), 0
+            )
+            targets.at_most(
+                f"{name}, time against the plain method", seconds / plain_seconds, target
+            )
+    targets.exit()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -7,24 +7,25 @@ is what a comparison of one run with another would have reported.
 """
 
 import argparse
-import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
+from benchmarks.targets import Targets
 from ovslab.render.verdict_text import headline
 from ovslab.results.comparison import Comparison
 from ovslab.search.ab import ab
 from ovslab.stats.verdict import THRESHOLD
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--experiment", default="upcall_latency")
     parser.add_argument("--ovs", default="system")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     arguments = parser.parse_args()
+    targets = Targets()
     verdicts: Counter[str] = Counter()
     naive = 0
     with tempfile.TemporaryDirectory() as folder:
@@ -34,14 +35,15 @@ def main() -> int:
             assert isinstance(result, Comparison), "give one experiment, and no sweep"
             print(headline(result), flush=True)
             if result.failure or result.interrupted:
-                return 1
+                raise SystemExit("the run did not finish")
             verdicts[result.verdict] += 1
             firsts = sorted(side.figures[0] for side in (result.base, result.head))
             naive += firsts[1] > firsts[0] * (1 + THRESHOLD)
     print(", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common()))
     print(f"one trial against one would have seen a change in {naive} of {arguments.runs}")
-    return int(verdicts["regression"] + verdicts["improvement"] > 0)
+    targets.at_most("changes found", verdicts["regression"] + verdicts["improvement"], 0)
+    targets.exit()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -7,7 +7,7 @@ from ovslab.results.bisection import Bisection, Culprit, OpenRange
 _CONTROL_SAYS = {
     "same": "did not move",
     "inconclusive": "shows no clear change",
-    "regression": "got worse too, so the change is not in the slow path alone",
+    "regression": "got worse",
     "improvement": "got better",
 }
 
@@ -46,6 +46,8 @@ def control_text(culprit: Culprit) -> str:
     if not (control := culprit.control):
         return ""
     says = _CONTROL_SAYS[control.verdict]
+    if control.verdict == culprit.comparison.verdict:
+        says += " too, so the change is not in the slow path alone"
     return f"The control, {control.name}, {says}: {figures_text(control)}."
 
 

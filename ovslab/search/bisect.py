@@ -1,6 +1,7 @@
 """Names the commits that changed an experiment's metric."""
 
 import math
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -68,7 +69,7 @@ def bisect(
     commits = CommitRange.read(repository, good, bad, first_parent, paths)
     with machines.executor(builder, plan, commits.graph.commits, pox, progress) as executor:
         job = Bisector(plan, criterion, commits, builder, executor, find, max_pairs, progress)
-        key = fingerprint(job.key, str(pox), executor.one_machine)
+        key = fingerprint(job.key, pox or os.environ.get("POX_HOME"), executor.one_machine)
         return job.run(resume.folder_for(plan.name, key, out, fresh), deadline, command, key)
 
 

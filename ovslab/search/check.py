@@ -91,6 +91,13 @@ def ruled_out(judgement: Judgement, pairs: int) -> bool:
     return judgement.rules_out_regression
 
 
+def faint(judgement: Judgement, pairs: int) -> bool:
+    """For a further step beside a confirmed one. Near the threshold, no verdict would come."""
+    return unpromising(judgement, pairs) or (
+        pairs >= 6 and judgement.harm.centre < 2 * judgement.limit
+    )
+
+
 def unpromising(judgement: Judgement, pairs: int) -> bool:
     """For checks whose failure only sends the search elsewhere, and claims nothing."""
     harm, limit = judgement.harm, judgement.limit

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from ovslab.search.check import Check, Checker, Step, ruled_out, unpromising
+from ovslab.search.check import Check, Checker, GiveUp, Step, faint, ruled_out, unpromising
 from ovslab.search.evidence import Evidence, OutOfTime, Unusable
 from ovslab.search.executor import Variant
 from ovslab.search.locate import Locator, Spot
@@ -50,6 +50,7 @@ class Search:
         self.ends: Check | None = None
         self.steps = self.checker.steps
         self.doubts: list[Doubt] = []
+        self.hints: list[Check] = []  # Of further steps, too faint to be followed.
         self.finished = False
         self._setbacks = 0
         self._locator: Locator | None = None
@@ -118,17 +119,20 @@ class Search:
         if is_merge:
             # Steps on its branches would make a merge worse than each parent, so they go first.
             for parent in spot.parents:
-                self._examine(span.low, parent, at_hand=False)
+                self._examine(span.low, parent, unpromising)
         confirmed = bool(spot.candidates) and self._confirm(spot, span)
         if not confirmed:
             self._setbacks += 1
             if any(map(self.evidence.was_spoiled, [*spot.parents, spot.commit])):
                 self.evidence.always_clean = True
-        if not is_merge:
-            for parent in spot.parents:
-                if not confirmed or self.graph.between(span.low, parent).any():
-                    self._examine(span.low, parent, at_hand=confirmed and alone)
-        self._examine(spot.commit, span.high, at_hand=confirmed and alone)
+        sides = [] if is_merge else [(span.low, parent) for parent in spot.parents]
+        for low, high in [*sides, (spot.commit, span.high)]:
+            if not confirmed:
+                self._examine(low, high, unpromising)
+            elif self.graph.between(low, high).any() and not (
+                alone and self.checker.seem_alike(low, high)
+            ):
+                self._examine(low, high, faint)
 
     def _confirm(self, spot: Spot, span: Check) -> bool:
         """Fresh trials on clean builds must show it worse than every one of its parents."""
@@ -150,13 +154,13 @@ class Search:
         self._locator = None
         return True
 
-    def _examine(self, low: str, high: str, at_hand: bool) -> None:
-        """Search part of a span, if its ends differ. `at_hand` tries the existing trials first."""
+    def _examine(self, low: str, high: str, give_up: GiveUp) -> None:
+        """Search part of a span, if its ends differ."""
         if low == high or self.evidence.are_twins(low, high):
             return
-        if at_hand and self.checker.seem_alike(low, high):
-            return
         self.evidence.progress.status(f"looking for a step from {low[:9]} to {high[:9]}")
-        check = self.checker.check(f"another step?: {self._setbacks}", low, high, unpromising)
+        check = self.checker.check(f"another step?: {self._setbacks}", low, high, give_up)
         if check.differs:
             self._narrow(check)
+        elif give_up is faint and check.judgement.harm.centre > check.judgement.limit:
+            self.hints.append(check)

@@ -50,12 +50,23 @@ class Findings:
         result.visits = self._visits()
         for comparison in filter(None, [result.ends, *(c.comparison for c in result.culprits)]):
             result.warn(*comparison.warnings)
-        if result.ends and result.ends.head.environment.get("datapath") == "kernel":
+        for hint in search.hints:
+            result.warn(
+                f"{hint.low[:9]}..{hint.high[:9]} may hold a further, small change. "
+                "To settle that, search it by itself."
+            )
+        if self._datapath() == "kernel":
             ends = self.commits.good, self.commits.bad
             result.warn(*kernel_module_warning(self.repository, *ends))
         result.warn(*follow_up.warnings)
         if self.evidence.always_clean:
             result.warn("An incremental build differed from a clean one; later builds were clean.")
+
+    def _datapath(self) -> str | None:
+        """Known without a trial: ends that differ only in the kernel module get none."""
+        built = self.evidence.built.get(self.commits.good)
+        run = self.evidence.executor.new_run(built, Variant()) if built else None
+        return run.environment.get("datapath") if run else None
 
     def _comparison(self, check: Check, criterion: Criterion | None = None) -> Comparison:
         base, head = (self._run(c, check.variant, check.pairs) for c in (check.low, check.high))

@@ -36,6 +36,11 @@ class _Line(Record):
     skip: Skip | None = None
 
 
+def _not_through_a_link(path: str, flags: int) -> int:
+    """We append as root, and hand the file to the user."""
+    return os.open(path, flags | os.O_NOFOLLOW, 0o644)
+
+
 class Journal:
     """Without a folder, it lives in memory only."""
 
@@ -64,7 +69,7 @@ class Journal:
         line = _Line.model_validate({type(entry).__name__.lower(): entry})
         path = make_folder(folder) / FILE
         try:
-            with path.open("ab") as file:
+            with open(path, "ab", opener=_not_through_a_link) as file:
                 give_to_user(file.fileno())
                 file.write(line.model_dump_json(exclude_none=True).encode() + b"\n")
                 file.flush()
@@ -84,7 +89,7 @@ class Journal:
     def _read(self, path: Path) -> None:
         *lines, torn = path.read_bytes().split(b"\n")
         if torn:  # The search was killed, or the disk filled, in the middle of a line.
-            os.truncate(path, sum(len(line) + 1 for line in lines))
+            write_file(path, b"".join(line + b"\n" for line in lines))
         for number, text in enumerate(lines, 1):
             try:
                 line = _Line.model_validate_json(text)

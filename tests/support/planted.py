@@ -62,22 +62,9 @@ def planted_search(
     return Bisector(plan, criterion, commits, builder, executor(builder, plan), find)
 
 
-_DROWSY_POLL = """
-#define _GNU_SOURCE
-#include <dlfcn.h>
-#include <unistd.h>
-int poll(void *descriptors, unsigned long count, int timeout) {
-    int (*real)(void *, unsigned long, int) = dlsym(RTLD_NEXT, "poll");
-    int ready = real(descriptors, count, timeout);
-    if (ready > 0) usleep(15000);
-    return ready;
-}
-"""
-
-
 def drowsy_switch(folder: Path) -> dict[str, str]:
-    """Files for a `History` commit after which the real switch takes 15 ms to wake up."""
-    library = folder / "drowsy.so"
-    compile_it = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", library, "-ldl"]
-    subprocess.run(compile_it, input=_DROWSY_POLL, text=True, check=True)
+    """Files for a `History` commit after which the real switch holds each packet-in for 15 ms."""
+    source, library = Path(__file__).with_name("stall.c"), folder / "stall.so"
+    delays = ["-DBEFORE_PACKET_IN_MS=15", "-DBEFORE_FRAME_MS=0"]
+    subprocess.run(["cc", "-shared", "-fPIC", *delays, source, "-o", library], check=True)
     return {"src/ovs-vswitchd.sh": f"export LD_PRELOAD={library}"}
