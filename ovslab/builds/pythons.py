@@ -76,6 +76,10 @@ class Pythons:
         if python and python.hexversion not in accepted[0]:
             raise _lacking(accepted[0], commit)
 
+    def has(self, major: int) -> bool:
+        found = map(self._inspect, _candidates(major))
+        return any(python and python.hexversion >> 24 == major for python in found)
+
     def _inspect(self, program: str) -> Python | None:
         if program not in self._seen:
             # Asking for its own path sees through pyenv's shims, which are slow to start.

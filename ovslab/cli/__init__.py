@@ -60,6 +60,8 @@ def main() -> None:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, signal.default_int_handler)
+    # A script's background job starts with SIGINT ignored, yet must be able to stop in good order.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         build_app(*sys.argv[1:2])(prog_name="ovslab")
     except OvslabError as error:

@@ -19,11 +19,15 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Say what this machine lacks and how to get it, and how small a change it can detect."""
+    from ovslab.builds.pythons import Pythons
     from ovslab.lab.checkup import Finding, examine
     from ovslab.lab.installation import Installation
     from ovslab.runner.noise import measure_noise
 
     findings, measured = examine(ovs, pox), None
+    if not Pythons(None).has(2):
+        need = "absent; needed to build OVS 2.9 and older"
+        findings.append(Finding("Python 2", "optional", need, "pyenv install 2.7"))
     if noise and all(finding.status != "missing" for finding in findings):
         try:
             with output.progress() as progress:

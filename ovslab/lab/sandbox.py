@@ -10,14 +10,13 @@ from multiprocessing.connection import Pipe
 from pathlib import Path
 from typing import IO, Any
 
-import ovslab
 from ovslab.errors import MeasureError
 from ovslab.lab.installation import search_path
 
 
 def light_python(module: str, *arguments: object) -> list[str]:
     """A command for one of our modules that needs only the standard library. Starts in 20 ms."""
-    root = str(Path(ovslab.__file__).parent.parent)
+    root = str(Path(__file__).parents[2])
     start = "import runpy, sys; sys.path.append(sys.argv.pop(1)); "
     start += "runpy.run_module(sys.argv.pop(1), run_name='__main__')"
     return [sys.executable, "-I", "-S", "-c", start, root, module, *map(str, arguments)]

@@ -55,7 +55,7 @@ def _run_figures(run: Run) -> list[str]:
     if not run.valid_trials:
         return []
     rows = [_row(name, summary) for name, summary in run.metrics.items()]
-    parts = [text.table([[f"{len(run.valid_trials)} valid trials", "n", *STATISTICS], *rows])]
+    parts = [text.table([[f"valid trials: {len(run.valid_trials)}", "n", *STATISTICS], *rows])]
     values = run.values(run.main_metric)
     if len(values) >= _HISTOGRAM_FROM and min(values) < max(values):
         parts.append(text.histogram(values, run.metric_info[run.main_metric].unit))

@@ -1,5 +1,6 @@
 """Mininet's own prompt, in a lab."""
 
+import os
 import signal
 import sys
 from multiprocessing.connection import Connection
@@ -7,6 +8,7 @@ from multiprocessing.connection import Connection
 from ovslab.errors import MeasureError, OvslabError
 from ovslab.lab.blueprint import Blueprint
 from ovslab.lab.lab import Lab
+from ovslab.lab.processes import SCRATCH
 from ovslab.runner.bench import Bench
 
 
@@ -42,9 +44,13 @@ def _serve(caller: Connection, blueprint: Blueprint, pairs: list[tuple[str, str]
         if name not in net.nameToNode:
             net.nameToNode[name] = node
             print(f"{name!r} is {node.name} here")
-    if not sys.stdin.isatty():
-        CLI.readlineInited = True
     caller.send(None)
-    CLI(net)
+    if sys.stdin.isatty():
+        CLI(net)
+    else:
+        # The prompt passes waiting input on to the running command, which would eat a script.
+        script, (silence, _) = SCRATCH / "script", os.pipe()
+        script.write_text(sys.stdin.read())
+        CLI(net, stdin=os.fdopen(silence), script=str(script))
     sys.stdout.flush()
     caller.send(None)

@@ -53,6 +53,9 @@ def run_plan(
             if plan.is_sweep:
                 store.save(whole(), folder)
         interrupted = False
+    for index, run in enumerate(runs if interrupted else []):
+        run.add()  # Ctrl-C may have come between a trial and its figures.
+        save(index)
     result = whole()
     result.interrupted = interrupted
     store.save(result, folder)

@@ -7,6 +7,7 @@ each piece of text, from which we learn which template line made each line of th
 import json
 import re
 import resource
+import signal
 import sys
 import traceback
 from collections.abc import Iterator
@@ -119,7 +120,8 @@ def _describe(error: Exception, loader: _FolderLoader, path: Path) -> str:
 def main() -> None:
     request = json.load(sys.stdin)
     path, variables = Path(request["path"]), request["variables"]
-    resource.setrlimit(resource.RLIMIT_CPU, (limits.TEMPLATE_SECONDS,) * 2)
+    # A slow machine's start-up is no fault of the template. SIGPROF's default is to kill us.
+    signal.setitimer(signal.ITIMER_PROF, limits.TEMPLATE_SECONDS)
     resource.setrlimit(resource.RLIMIT_AS, (limits.TEMPLATE_MEMORY_BYTES,) * 2)
     loader = _FolderLoader(path, request["text"])
     environment = _environment(loader)
@@ -132,6 +134,7 @@ def main() -> None:
     read = set().union(
         *(meta.find_undeclared_variables(environment.parse(s)) for s in loader.sources.values())
     )
+    signal.setitimer(signal.ITIMER_PROF, 2 * limits.TEMPLATE_SECONDS)
     origins = _origins(loader, path, variables, text)
     json.dump({"text": text, "origins": origins, "variables": sorted(read)}, sys.stdout)
 

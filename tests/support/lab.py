@@ -1,5 +1,9 @@
 """Short trials without the command line's start-up time."""
 
+import json
+import sys
+from pathlib import Path
+
 from ovslab.lab.installation import Installation
 from ovslab.runner.bench import Bench, RunOptions
 from ovslab.runner.plan import load_plan
@@ -16,3 +20,12 @@ def ping_trial(experiment, *settings, **options):
     trial = bench(experiment, *QUICK, *settings, **options).trial()
     assert trial.valid, (trial.problems, trial.logs.get("crash.log"))
     return trial
+
+
+def plain_controller(port="{port}", pause=0):
+    return [sys.executable, str(Path(__file__).with_name("plain_controller.py")), port, str(pause)]
+
+
+def as_controller(command, **keys):
+    """The setting that runs a command as the controller."""
+    return "controller=" + json.dumps({"kind": "command", "command": command, **keys})

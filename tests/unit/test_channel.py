@@ -1,3 +1,4 @@
+import itertools
 import struct
 
 from hypothesis import given
@@ -30,7 +31,7 @@ def test_messages_survive_splitting_joining_repeats_reordering_and_wrap(bodies, 
     messages = [wire.message(wire.OF10, wire.PACKET_IN, body) for body in bodies]
     stream, first = b"".join(messages), 2**32 - 20
     cuts = sorted({0, len(stream), *data.draw(st.lists(st.integers(0, len(stream)), max_size=8))})
-    pieces = [(a, stream[a:b]) for a, b in zip(cuts, cuts[1:], strict=False)]
+    pieces = [(a, stream[a:b]) for a, b in itertools.pairwise(cuts)]
     channel = opened(first)
     for offset, piece in data.draw(st.permutations(pieces + pieces[:2])):
         channel.feed(segment(SWITCH, CONTROLLER, first + offset, piece))

@@ -145,7 +145,8 @@ def test_the_control_twin_keeps_its_flows_and_takes_other_settings():
 def test_which_controller_serves_which_switch():
     plan = load(
         "topology:\n  hosts: [h1, h2]\n"
-        "  switches: {s1: {controller: west}, s2: {controller: west}, s3: , s4: {controller: off}}\n"
+        "  switches: {s1: {controller: west}, s2: {controller: west}, "
+        "s3: , s4: {controller: off}}\n"
         "  links: [[h1, s1], [s1, s2], [s2, s3], [s3, s4], [s4, h2]]\n"
         "controller: {per_switch: true}\ncontrollers: {off: none}"
     )

@@ -26,7 +26,7 @@ from ovslab.workloads.ping.proof import contradictions
 
 _BRIEF_COUNT = 7
 _WARMUP_PAUSE = 0.01  # Lets a flow that one probe caused reach the datapath before the next.
-_WARMUP_RETRY = 0.25
+_FIRST_TRY, _RETRY = 1.0, 0.05
 
 
 class Ping(Workload):
@@ -90,7 +90,7 @@ class Ping(Workload):
     def measure(self, lab: Lab) -> Measurement:
         pairs = self.host_pairs(lab.network)
         prober = Prober(lab, (source for source, _ in pairs), self.size)
-        first = [probe for pair in pairs for probe in self._warm_up(lab, prober, *pair)[:1]]
+        warmups = [self._warm_up(lab, prober, *pair) for pair in pairs for _ in range(self.warmup)]
         recorder = Recorder(lab, {target for _, target in pairs}) if lab.explain else None
         dscps = itertools.cycle(range(1, 64) if self.fresh_flows else [0])
         schedule = sorted(
@@ -105,7 +105,7 @@ class Ping(Workload):
                 prober.listen(start + offset)
                 probes.append(prober.send(*pair, next(dscps)))
             prober.listen(time.monotonic() + self.timeout, probes)
-        trial = self._summarize(probes, first)
+        trial = self._summarize(probes, warmups)
         trial.samples += load.samples
         trial.facts |= load.facts
         trial.warnings += load.warnings
@@ -124,29 +124,27 @@ class Ping(Workload):
             offset += random.expovariate(1 / self.interval) if poisson else self.interval
             yield offset
 
-    def _warm_up(self, lab: Lab, prober: Prober, source: str, target: str) -> list[Probe]:
-        """Ping until `warmup` probes in turn have had their reply; return those."""
-        answered: list[Probe] = []
-        wait = _WARMUP_RETRY + 2 * lab.network.floor_ms(source, target) / 1000
-        for _ in range(self.warmup):
-            tries: list[Probe] = []
-            give_up = time.monotonic() + 3 * self.timeout
-            while not any(probe.received_ns for probe in tries):
-                if time.monotonic() > give_up:
-                    lab.check_health()
-                    raise MeasureError(
-                        f"{source} gets no reply from {target} in {3 * self.timeout:g} s. "
-                        "Check the controller and the flows with `ovslab shell`."
-                    )
-                tries.append(prober.send(source, target))
-                # Retry soon only where links lose packets: else a slow reply is still on its way.
-                lossy = any(link.loss for link in lab.network.links)
-                prober.listen(time.monotonic() + (wait if lossy else self.timeout), tries[-1:])
-            answered.append(next(probe for probe in tries if probe.received_ns))
-            prober.listen(time.monotonic() + _WARMUP_PAUSE)
+    def _warm_up(self, lab: Lab, prober: Prober, source: str, target: str) -> Probe:
+        """Ping until one probe has its reply, and return that one."""
+        round_trip = lab.network.floor_ms(source, target) / 1000
+        tries = [prober.send(source, target)]
+        give_up = time.monotonic() + 3 * self.timeout
+        # A second probe would wake a slow switch, so the first gets time to come back alone.
+        prober.listen(time.monotonic() + round_trip + min(self.timeout, _FIRST_TRY), tries)
+        while not (answered := next((probe for probe in tries if probe.received_ns), None)):
+            if time.monotonic() > give_up:
+                lab.check_health()
+                raise MeasureError(
+                    f"{source} gets no reply from {target} in {3 * self.timeout:g} s. "
+                    "Check the controller and the flows with `ovslab shell`."
+                )
+            tries.append(prober.send(source, target))
+            prober.listen(time.monotonic() + _RETRY)
+        prober.listen(time.monotonic() + answered.rtt_ms / 1000, tries)
+        prober.listen(time.monotonic() + _WARMUP_PAUSE)
         return answered
 
-    def _summarize(self, probes: list[Probe], first: list[Probe]) -> Trial:
+    def _summarize(self, probes: list[Probe], warmups: list[Probe]) -> Trial:
         trial, start = Trial(), probes[0].sent_ns
         by_pair: dict[tuple[str, str], list[Probe]] = {}
         for probe in probes:
@@ -169,6 +167,6 @@ class Ping(Workload):
             "duplicates": sum(probe.duplicates for probe in probes),
             "late": sum(rtt > self.timeout * 1000 for rtt in rtts),
         }
-        if first:
-            trial.facts["first_packet_ms"] = first[0].rtt_ms
+        if warmups:
+            trial.facts["first_packet_ms"] = warmups[0].rtt_ms
         return trial

@@ -1,0 +1,34 @@
+"""Prints each figure beside its target, and turns the misses into an exit code."""
+
+import sys
+
+from ovslab.lab import machine
+from ovslab.lab.installation import Installation
+from ovslab.results.model import Trial
+from ovslab.runner.bench import Bench, RunOptions
+from ovslab.runner.plan import load_plan
+
+
+class Targets:
+    def __init__(self) -> None:
+        self.missed = False
+        print("{cpus} × {cpu}, Linux {kernel}, Python {python}".format(**machine.describe()))
+
+    def at_most(self, what: str, value: float, limit: float) -> None:
+        self.missed |= value > limit
+        verdict = "MISSED" if value > limit else "met"
+        print(f"{verdict:<7}{what}: {value:.3g} (at most {limit:g})", flush=True)
+
+    def exit(self) -> None:
+        sys.exit(int(self.missed))
+
+
+def bench(experiment: str, *settings: str, explain: bool = False) -> Bench:
+    return Bench(load_plan(experiment, settings), Installation.find(), RunOptions(explain=explain))
+
+
+def valid_trial(of: Bench) -> Trial:
+    trial = of.trial()
+    if not trial.valid:
+        sys.exit(f"a trial broke: {trial.problems[0]}")
+    return trial

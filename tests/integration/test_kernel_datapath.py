@@ -1,0 +1,92 @@
+"""The kernel datapath and netem, in a User-Mode Linux guest that has both and an OVS of its own."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from tests.support.cli import OVSLAB, ROOT, sets
+
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("linux.uml"), reason="needs Debian's user-mode-linux"),
+    pytest.mark.timeout(900),
+]
+
+SETTINGS = shlex.join(sets("trials=1", "workload.count=10", "lab.patience=120s"))
+JOB = f"""
+export OVS_RUNDIR=/run/openvswitch OVS_DBDIR=/run/openvswitch OVS_LOGDIR=/run/openvswitch
+mkdir /run/openvswitch
+ovsdb-tool create
+ovsdb-server --remote=punix:/run/openvswitch/db.sock --pidfile --detach
+ovs-vswitchd --pidfile --detach
+ovs-vsctl add-br s1
+ovs-ofctl add-flow s1 priority=7,udp,actions=drop
+state() {{ ovs-vsctl show; ovs-ofctl --no-stats dump-flows s1; ovs-dpctl dump-dps; ls /sys/class/net; }}
+state >before.txt
+{shlex.join(OVSLAB)} run rtt_flows {SETTINGS} --out flows
+{shlex.join(OVSLAB)} run rtt_noflows {SETTINGS} --explain --out noflows
+{shlex.join(OVSLAB)} shell rtt_flows {SETTINGS} <prompt.txt >qdiscs.txt 2>&1
+state >after.txt
+"""
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    """The folder in which the guest has run JOB."""
+    work = tmp_path_factory.mktemp("guest")
+    (work / "job.sh").write_text(JOB)
+    nodes = ["s1", *(f"h{n}" for n in range(1, 10))]
+    (work / "prompt.txt").write_text("".join(f"{node} tc qdisc show\n" for node in nodes))
+    boot = ["linux.uml", "mem=1536M", "rootfstype=hostfs", "ro", "con=null", "con0=null,fd:1"]
+    boot += [f"init={ROOT}/tests/support/guest.sh", f"work={work}", f"uml_dir={work}"]
+    with (work / "console.log").open("w") as console:
+        streams = {"stdin": subprocess.DEVNULL, "stdout": console, "stderr": console}
+        kernel = subprocess.Popen(boot, start_new_session=True, **streams)
+        try:
+            kernel.wait(850)
+        finally:
+            if kernel.poll() is None:
+                os.killpg(kernel.pid, signal.SIGKILL)
+    logs = "".join(log.read_text(errors="replace")[-1000:] for log in sorted(work.glob("*.log")))
+    assert (work / "succeeded").exists(), logs
+    return work
+
+
+def result(guest, name):
+    return json.loads((guest / name / "result.json").read_text())
+
+
+@pytest.mark.parametrize(("name", "packet_ins"), [("flows", 0), ("noflows", 60)])
+def test_auto_takes_kernel_and_netem(guest, name, packet_ins):
+    run = result(guest, name)
+    assert (run["environment"]["datapath"], run["environment"]["delay"]) == ("kernel", "netem")
+    assert run["valid"]
+    assert run["counters"]["packet_in"] == packet_ins
+    assert run["metrics"]["rtt_ms"]["min"] >= 40
+
+
+def test_shaping_survives_on_every_port(guest):
+    listing = (guest / "qdiscs.txt").read_text()
+    limited = set(re.findall(r"qdisc htb \S+ dev (\S+)", listing))
+    assert limited == set(re.findall(r"qdisc netem \S+ dev (\S+) .*delay 5ms", listing))
+    assert len(limited) == 22
+
+
+def test_explain(guest):
+    stages = result(guest, "noflows")["breakdown_ms"]
+    assert 40 <= stages["links"] < 40 + 0.25 * sum(stages.values())
+    assert min(stages["switch_to_controller"], stages["controller"]) > 0
+    assert stages["controller_to_switch"] > 0
+    assert 0 <= stages["unexplained"] < 0.05 * sum(stages.values())
+
+
+def test_the_hosts_own_ovs_keeps_its_bridges_and_flows(guest):
+    before = (guest / "before.txt").read_text()
+    assert "priority=7,udp" in before
+    assert "system@ovs-system" in before
+    assert (guest / "after.txt").read_text() == before

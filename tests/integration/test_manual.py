@@ -1,0 +1,49 @@
+"""The commands of the tutorial and the README work as printed."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.cli import ROOT
+
+pytestmark = pytest.mark.skipif(
+    os.geteuid() != 0 or Path(sys.prefix) != ROOT / ".venv",
+    reason="they install packages and use the checkout's .venv: run `sudo scripts/test`",
+)
+
+
+def follow(page):
+    blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+    script = "".join(blocks).replace("sudo scripts/test\n", "")  # We are that command.
+    path = f"{Path('bin').resolve()}:{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-exc", f'sudo() {{ "$@"; }}\n{script}'],
+        env={**os.environ, "PATH": path, "OVSLAB_CACHE": str(Path("cache").resolve())},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+@pytest.mark.timeout(1200)
+def test_the_tutorial_and_then_the_readme():
+    Path("bin").mkdir()
+    Path("bin/ovslab").symlink_to(ROOT / "scripts/ovslab")
+    Path("bin/python").symlink_to("/usr/bin/python3")  # What `sudo` leaves of a venv.
+    said = follow("docs/tutorial.md")
+    assert "packet_in 0" in said
+    assert "exit code 1" in said
+    assert "Take it slowly" in Path("search/report.txt").read_text()
+    assert Path("search/report.html").exists()
+
+    Path("scripts").symlink_to(ROOT / "scripts")
+    Path("experiments/__main__.py").symlink_to(ROOT / "experiments/__main__.py")
+    said = follow("README.md")
+    assert "packet_in 450" in said
+    assert "Take it slowly" in said
