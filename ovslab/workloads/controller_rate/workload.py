@@ -170,8 +170,8 @@ class ControllerRate(Workload):
             result.samples = [Samples(metric=k, values=[round(v, 3)]) for k, v in figures.items()]
             if trigger:
                 result.facts["first_flow_mod_ms"] = round((seconds - (end - first)) * 1e3, 3)
-            # We were idle until the flow-mods began, and that must not hide a struggle afterwards.
-            busy = min(100, busy * listener.timeline.ends[-1] / max(end - first, 0.05))
+            # The wait for a job to begin must not hide a struggle during it.
+            busy = min(100, busy * listener.timeline.ends[-1] / seconds)
         else:
             values, times = listener.timeline.rates("flow_mod"), result.table["second"]
             result.samples = [Samples(metric="flows_per_s", values=values, times_s=times)]

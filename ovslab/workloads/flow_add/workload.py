@@ -71,7 +71,7 @@ class FlowAdd(Workload):
         warmups = [self.run_once(session) for _ in range(self.warmup)]
         with lab.sampling():
             timings = [self.run_once(session) for _ in range(self.runs - self.warmup)]
-        result = self._summarize(warmups, timings)
+        result = self.summarize(warmups, timings)
         result.facts["table_size"] = session.count_flows()
         return result
 
@@ -114,7 +114,7 @@ class FlowAdd(Workload):
         if found != expected:
             raise MeasureError(f"{size}. The switch reported no error.")
 
-    def _summarize(self, warmups: list[job.Timing], timings: list[job.Timing]) -> Measurement:
+    def summarize(self, warmups: list[job.Timing], timings: list[job.Timing]) -> Measurement:
         every = warmups + timings
         table = {
             "duration_ms": [timing.duration_ms for timing in every],

@@ -80,7 +80,7 @@ class UpcallRate(Workload):
                 # So that no step pays for revalidating the flows of the one before.
                 lab.ovs.appctl("revalidator/purge")
                 steps.append(storm.offer(rate, self.duration, self.timeout))
-        result = self._summarize(sorted(steps, key=lambda step: step.asked))
+        result = self.summarize(sorted(steps, key=lambda step: step.asked))
         misses = observed.switch_counters.get("datapath_misses")
         if misses is not None and misses < 0.9 * result.counters["packet_in"]:
             result.problems.append(
@@ -97,7 +97,7 @@ class UpcallRate(Workload):
             if above := [step.asked for step in steps if step.asked > low]:
                 yield (low + min(above)) / 2
 
-    def _summarize(self, steps: list[Step]) -> Measurement:
+    def summarize(self, steps: list[Step]) -> Measurement:
         latencies = [summarize(step.latencies_ms.values) for step in steps]
         table = {
             "asked_per_s": [step.asked for step in steps],
