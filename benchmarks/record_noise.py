@@ -1,6 +1,6 @@
 """Records the trial-to-trial noise of this machine, for `benchmarks.calibration` to replay.
 
-    sudo python -m benchmarks.record_noise [--trials N] [--out FILE]
+    sudo python -m benchmarks.record_noise [--trials N] [--experiment NAME] [--out FILE]
 
 Run it while the machine does other work, to get outliers and drift.
 """
@@ -20,9 +20,9 @@ RECORDING = Path(__file__).parent / "noise.csv"
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--trials", type=int, default=150)
     parser.add_argument("--out", type=Path, default=RECORDING)
-    parser.add_argument("--experiment", default="upcall_latency")
+    parser.add_argument("--experiment", default="rtt_noflows")
     arguments = parser.parse_args()
     bench = Bench(load_plan(arguments.experiment), Installation.find())
     print(bench.describe())

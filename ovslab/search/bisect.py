@@ -168,7 +168,8 @@ class Bisector:
 def _advice(result: Bisection) -> list[str]:
     if not result.finished:
         cause = "It was interrupted" if result.interrupted else "Its budget ran out"
-        return [f"{cause}. The same command resumes it."]
+        when = " before all was checked" if result.culprits else ""
+        return [f"{cause}{when}. The same command resumes it."]
     if result.culprits or result.open_ranges:
         hidden = any(culprit.commit is None for culprit in result.culprits)
         return ["Skipped commits hide the culprit. If a patch mends them, add --patch."] * hidden

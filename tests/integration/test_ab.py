@@ -98,7 +98,7 @@ def test_a_sweep_has_a_row_for_each_point_and_a_chart_of_both_sides(tmp_path: Pa
     faster = ["--base-set", "topology.vars.delay=20ms"]
     ovslab("ab", "upcall_latency", *sweep, *faster, "--out", "out")
     rows = json.loads(Path("out/result.json").read_text())["comparisons"]
-    assert [row["point"] for row in rows] == [{"workload.interval": t} for t in ("30ms", "60ms")]
+    assert [row["point"] for row in rows] == [{"workload.interval": t} for t in ("40ms", "60ms")]
     assert {(row["verdict"], row["confidence"]) for row in rows} == {("improvement", 0.995)}
     with open_report(Path("out/report.html")) as page:
         legend = page.locator("svg.chart").text_content()
