@@ -55,7 +55,7 @@ def requests(version):
     yield parser.OFPGroupFeaturesStatsRequest(protocol), "OFPST_GROUP_FEATURES reply"
     yield parser.OFPGroupDescStatsRequest(protocol), "OFPST_GROUP_DESC reply"
     yield parser.OFPMeterFeaturesStatsRequest(protocol), "max_meter:0"
-    yield parser.OFPTableFeaturesStatsRequest(protocol), "OFPST_TABLE_FEATURES reply"
+    yield parser.OFPTableFeaturesStatsRequest(protocol), "instructions: apply_actions"
     yield parser.ONFBundleCtrlMsg(protocol, 3, flows.BUNDLE_COMMIT, 1, []), "COMMIT_REPLY"
 
 

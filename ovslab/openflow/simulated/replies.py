@@ -11,7 +11,7 @@ _GET_CONFIG = 7
 _VERSION_BITMAP = 1
 _BAD_REQUEST, _BAD_TYPE, _BAD_STATS, _BAD_EXPERIMENTER = 1, 1, 2, 3
 _DESCRIPTION, _AGGREGATE, _PORT_STATS, _GROUP_FEATURES, _METER_FEATURES = 0, 2, 4, 8, 11
-_PORT_DESCRIPTION = 13
+_TABLE_FEATURES, _PORT_DESCRIPTION = 12, 13
 _LAST_STATS = {wire.OF10: 5, wire.OF13: 13}
 _FIXED_STATS_BYTES = {_AGGREGATE: 24, _GROUP_FEATURES: 40, _METER_FEATURES: 16}
 _TEN_GIGABIT = 1 << 6
@@ -124,6 +124,17 @@ def _ports(version: int, dpid: int) -> bytes:
     )
 
 
+def _table_features() -> bytes:
+    """The eight properties that a table must list: it can apply an output action, and no more."""
+    entries = {0: struct.pack("!HH", 4, 4), 6: struct.pack("!HH", 0, 4)}
+    properties = b"".join(
+        struct.pack("!HH4s", kind, 4 + len(entries.get(kind, b"")), entries.get(kind, b""))
+        for kind in range(0, 16, 2)
+    )
+    most_flows = 1_000_000
+    return struct.pack("!H58xI", 64 + len(properties), most_flows) + properties
+
+
 def _statistics(dpid: int, request: bytes) -> bytes:
     version, (topic,) = request[0], wire.fields("!H", request)
     if topic > _LAST_STATS[version]:
@@ -133,6 +144,8 @@ def _statistics(dpid: int, request: bytes) -> bytes:
         body = struct.pack("256s256s256s32s256s", *texts)
     elif topic == _PORT_DESCRIPTION:
         body = _ports(version, dpid)
+    elif topic == _TABLE_FEATURES:
+        body = _table_features()
     elif topic == _PORT_STATS:
         body = b"".join(
             struct.pack("!H102x" if version == wire.OF10 else "!I108x", n) for n in PORTS

@@ -105,12 +105,11 @@ class FlowAdd(Workload):
                 f"{count:,} × {error_name(session.version, *kind)}"
                 for kind, count in session.errors.most_common(5)
             )
-            first = f"flow {session.first_refused:,}" if session.first_refused else "no one flow"
-            hint = " Bundles in OpenFlow 1.3 need OVS 2.6 or later." * self.bundle
-            raise MeasureError(
-                f"the switch answered with OpenFlow errors ({kinds}; the first for {first}); "
-                f"{size}.{'' if session.first_refused else hint}"
-            )
+            if session.first_refused:
+                kinds += f"; the first for flow {session.first_refused:,}"
+            elif self.bundle:  # It has refused even to open one.
+                size += ". Bundles need OVS 2.6 or later"
+            raise MeasureError(f"the switch answered with OpenFlow errors ({kinds}); {size}.")
         if found != expected:
             raise MeasureError(f"{size}. The switch reported no error.")
 

@@ -52,9 +52,7 @@ class FlowPush(Workload):
     def metrics(self) -> dict[str, Metric]:
         return {
             "flows_per_s": Metric(label="delivered rate", unit="flows/s", better="higher"),
-            "final_flows_per_s": Metric(
-                label="delivered rate in the last quarter", unit="flows/s", better="higher"
-            ),
+            "final_flows_per_s": Metric(label="final rate", unit="flows/s", better="higher"),
             "backlog_flows": Metric(label="largest backlog", unit="flows"),
         }
 
@@ -191,6 +189,11 @@ class FlowPush(Workload):
             table=table,
             charts=[rates.chart_of(table, title, "second", *rest) for title, *rest in plots],
         )
+        if switches.reconnects:
+            result.warnings.append(
+                f"The {self.path} push {outcome}: echo replies waited behind the flows until "
+                "switches reconnected. Set a small workload.window, or lower workload.rate."
+            )
         rates.note_generator(result, busy_pct, limit)
         return result
 

@@ -30,9 +30,9 @@ class UpcallRate(Workload):
         Field(min_length=1, max_length=100),
         BeforeValidator(as_list, json_schema_input_type=_Rate | list[_Rate]),
     ] = Field([1000, 2000, 5000, 10_000, 20_000, 50_000, 100_000], description="Flows a second.")
-    duration: common.Seconds = Field(1.0, description="At each rate.")
+    duration: common.Seconds = Field(0.5, description="At each rate.")
     refine: Annotated[int, Field(ge=0, le=10)] = Field(
-        2, description="More rates, which halve the gap above the highest without loss."
+        5, description="More rates, which halve the gap above the highest without loss."
     )
     openflow: common.Version = "1.3"
     timeout: common.Seconds = Field(0.6, description="The silence after which the rest are lost.")
