@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,15 @@ class Installation:
     @property
     def release(self) -> tuple[int, ...]:
         return tuple(int(part) for part in re.findall(r"\d+", self.version)[:3])
+
+    def with_dpdk(self) -> "Installation":
+        """Debian keeps a second ovs-vswitchd, with DPDK, as an alternative to the usual one."""
+        folder = self.programs["ovs-vswitchd"].resolve().parent
+        twin = folder.parent / f"{folder.name}-dpdk" / "ovs-vswitchd-dpdk"
+        if self.dpdk or not twin.is_file():
+            return self
+        programs = self.programs | {"ovs-vswitchd": twin}
+        return replace(self, label=f"{self.label}, with {twin}", programs=programs, dpdk=True)
 
     @classmethod
     def find(cls, where: str | Path = "system") -> "Installation":

@@ -1,11 +1,13 @@
 """Validates a file that may be an experiment or a topology. Needs no privileges."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 
 from ovslab import catalog
-from ovslab.errors import InputError, suggest
+from ovslab.errors import InputError, MeasureError, suggest
 from ovslab.files import read_text
+from ovslab.lab.installation import Installation
 from ovslab.runner.plan import load_plan
 from ovslab.spec import limits, loading
 from ovslab.spec.network import Network
@@ -32,5 +34,10 @@ def check_file(name: str, settings: Sequence[str]) -> tuple[Network, float | Non
             )
         hosts = list(network.hosts)
         return network, network.floor_ms(hosts[0], hosts[-1]) if len(hosts) > 1 else None
-    _, first = load_plan(path, settings).points()[0]
+    plans = [plan for _, plan in load_plan(path, settings).points()]
+    with contextlib.suppress(MeasureError):  # OVS need not be installed.
+        system = Installation.find()
+        for plan in plans:
+            plan.workload.check_against(system)
+    first = plans[0]
     return first.network, first.workload.floor_ms(first.network)

@@ -11,6 +11,7 @@ from typing import Any
 
 from ovslab import catalog, workloads
 from ovslab.errors import InputError, suggest
+from ovslab.lab.installation import Installation
 from ovslab.results.model import Metric
 from ovslab.runner.expectations import Bound, read_bounds
 from ovslab.spec import limits, loading
@@ -66,6 +67,10 @@ class Plan:
 
     def shortened(self) -> "Plan":
         return replace(self, workload=self.workload.shortened())
+
+    def suited_to(self, *installations: Installation) -> "Plan":
+        """Give it every build of a comparison, so that all are measured in the same way."""
+        return replace(self, workload=self.workload.suited_to(*installations))
 
     def control(self) -> "Plan | None":
         """The twin that should not move, with the same overrides wherever they fit it."""
@@ -125,8 +130,11 @@ def _checked(name: str, document: Document, settings: tuple[str, ...]) -> Plan:
     first = document
     for key, values in experiment.matrix.items():
         first = loading.with_setting(first, key, values[0], document.place("matrix", key))
-    network = loading.network_of(first)
     workload = _workload(first)
+    if workload.usual_topology and not first.get("topology"):
+        place = first.place("workload")
+        first = loading.with_setting(first, "topology", workload.usual_topology, place)
+    network = loading.network_of(first)
     with document.blaming():
         check_fit(experiment, network, document.folder)
     with first.blaming("workload"):
