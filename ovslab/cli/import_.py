@@ -40,6 +40,7 @@ def _kinds() -> list[Kind]:
     """The first that recognises a file's text imports it."""
     from ovslab.results.ping_log import is_ping_log, read_ping_log
     from ovslab.spec.importers import graphs, miniedit, mininet
+    from ovslab.spec.rules.reading import is_rule_file
 
     def topology(read: "Callable[[str, Path], Draft]") -> Callable[[Request], None]:
         return lambda request: _save_topology(read(request.text, request.path), request)
@@ -60,6 +61,7 @@ def _kinds() -> list[Kind]:
         Kind("Mininet scripts", is_script, script, takes_topo=True),
         Kind("GML", graphs.is_gml, topology(graphs.read_gml)),
         Kind("ping logs", is_ping_log, ping_log),
+        Kind("rule files", is_rule_file, _save_rules),
     ]
 
 
@@ -76,15 +78,15 @@ def command(
         Path | None,
         typer.Option(
             metavar="PATH",
-            help="A folder, or for a topology a .yaml file. By default results/ or topologies/.",
+            help="A folder, or a .yaml or .flows file. By default results/, topologies/ or rules/.",
         ),
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Convert another tool's file into a result or a topology.
+    """Convert another tool's file into a result, a topology or a flow file.
 
     It tells the kind by content: a ping log, a Mininet --custom file or script, a MiniEdit file,
-    GraphML or GML.
+    GraphML, GML, or rules (flows, dump-flows output, add-flow lines, ClassBench filters).
     """
     from ovslab.results.external import read_side
     from ovslab.results.ping_log import LARGEST_LOG
@@ -121,6 +123,21 @@ def _save_run(run: "Run", request: Request) -> None:
     run.command = command_line()
     store.save(run, store.new_folder(run.name, request.out))
     output.finish(run, describe(run), request.as_json)
+
+
+def _save_rules(request: Request) -> None:
+    from ovslab.workloads.classifier.importing import import_rules
+
+    table, path = import_rules(request.text, request.path, request.out)
+    flows = len(table.rules)
+    expanded = f" ({flows:,} with port ranges expanded)" * (flows != table.read)
+    run = f"Run it: sudo ovslab run classifier --set {shlex.quote(f'workload.rules={path}')}"
+    output.show(f"{path}: rules: {table.read:,}{expanded}\n{run}", to_stderr=request.as_json)
+    for note in table.notes:
+        output.show(f"warning: {note}", to_stderr=True)
+    if request.as_json:
+        keys = {"rules": table.read, "expanded": flows, "warnings": table.notes}
+        output.show_json("rules", path=str(path.resolve()), **keys)
 
 
 def _save_topology(draft: "Draft", request: Request) -> None:

@@ -1,0 +1,94 @@
+"""The classifier workload on a real switch. Counters are asserted, never speeds."""
+
+from pathlib import Path
+
+import pytest
+
+from ovslab.lab.installation import Installation
+from tests.support.browser import open_report
+from tests.support.cli import ovslab_json, sets
+from tests.support.lab import bench
+
+BRIEF = ["trials=1", "workload.warmup=0", "workload.duration=300ms", "workload.churn=0"]
+VETH = "workload.ports=veth"
+
+
+@pytest.fixture
+def dpdk():
+    if not Installation.find().with_dpdk().dpdk:
+        pytest.skip("needs openvswitch-switch-dpdk")
+
+
+def trial_of(rules, *settings):
+    Path("table.flows").write_text(rules)
+    return bench("classifier", *BRIEF, "workload.rules=table.flows", *settings).trial()
+
+
+def valid(trial):
+    assert trial.valid, (trial.problems, trial.logs.get("crash.log"))
+    return trial
+
+
+def test_the_reference_tables_run_on_dpdk_ports_with_the_caches_off(dpdk):
+    sweep = ovslab_json("run", "classifier_cases", *sets(*BRIEF, "workload.churn=20"))
+    assert sweep["valid"] and "ovs-vswitchd-dpdk" in sweep["environment"]["ovs"]
+    assert sweep["counters"]["emc_hits"] == sweep["counters"]["smc_hits"] == 0
+    medians = [{k: v["median"] for k, v in p["metrics"].items()} for p in sweep["points"]]
+    assert all(value > 0 for point in medians for value in point.values())
+    assert [point["megaflows"] for point in medians] == [7, 17, 67]
+    small, *larger = (point["lookups_per_hit"] for point in medians)
+    assert small < min(larger)
+    with open_report(Path(sweep["path"]) / "report.html") as page:
+        assert "67.flows" in page.locator("svg").first.text_content()
+
+
+@pytest.mark.parametrize("cache", ["emc", "smc"])
+def test_a_cache_that_is_on_takes_the_packets(dpdk, cache):
+    run = bench("classifier", *BRIEF, "workload.generate.rules=100", f"workload.{cache}=on")
+    trial = valid(run.trial())
+    assert trial.counters[f"{cache}_hits"] > 10 * trial.counters["megaflow_hits"]
+    assert trial.facts["ovs_vswitchd"] == str(run.installation.programs["ovs-vswitchd"])
+    assert (trial.facts["ports"], trial.facts["rules_hit"]) == ("dpdk", 100)
+
+
+def test_made_traffic_hits_every_kind_of_match_over_veth():
+    matches = [
+        "dl_src=02:aa:00:00:00:00/ff:ff:00:00:00:00", "dl_dst=ff:ff:ff:ff:ff:ff", "dl_type=0x88cc",
+        "dl_vlan=7,dl_vlan_pcp=3", "vlan_tci=0x1009/0x1fff", "mpls,mpls_label=99,mpls_tc=2",
+        "arp,arp_op=2,arp_tpa=10.0.0.0/8,arp_sha=02:00:00:00:00:07", "ip,nw_proto=47",
+        "ip,nw_src=10.1.0.0/255.255.0.255,nw_dst=010.0.0.1", "ip,nw_tos=32",
+        "ip,ip_dscp=9,nw_ecn=1",
+        "ip,nw_ttl=3", "icmp,icmp_type=3,icmp_code=4", "tcp,tcp_flags=+syn-ack", "sctp,tp_dst=9",
+        "tcp,tcp_flags=fin|ack", "udp,tp_src=0x1000/0xf000,tp_dst=010", "ipv6,ipv6_label=5",
+        "tcp6,ipv6_dst=2001:db8::/32,tp_dst=443", "icmp6,icmp_type=129", "udp6,tp_dst=53",
+        "in_port=eth0,ip,nw_dst=10.2.0.1,reg0=0,ct_state=-trk",
+    ]  # fmt: skip
+    trial = valid(trial_of("".join(f"{match},actions=output:9\n" for match in matches), VETH))
+    assert trial.facts["rules_hit"] == len(matches) and trial.facts["matched_pct"] == 100
+    assert trial.values("throughput_mpps")[0] > 0 and not trial.values("cycles_per_packet")
+
+
+def test_traffic_finds_its_way_through_a_pipeline():
+    first = [f"table=0,ip,nw_src=10.0.0.{n},actions=goto_table:1" for n in range(3)]
+    second = [f"table=1,tcp,tp_dst={n},actions=output:2" for n in range(5)]
+    trial = valid(trial_of("\n".join(first + second), VETH, "workload.churn=10"))
+    assert trial.facts["rules_hit"] == 8 and trial.facts["rules_replaced_per_s"] > 0
+
+
+def test_a_trace_that_misses_the_table_is_invalid():
+    Path("trace").write_text("1 2 3 80 6\n1 2 3 81 6\n1 2 3 82 6\n1 2 3 83 6\n")
+    trial = trial_of("tcp,tp_dst=80,actions=2", VETH, "workload.trace=trace")
+    assert not trial.valid and "of the packets hit a rule" in trial.problems[0]
+
+
+def test_a_table_that_drops_all_is_invalid_until_it_forwards():
+    rules = "tcp,tp_dst=80,actions=drop"
+    assert "no packet reached the output port" in trial_of(rules, VETH).problems[0]
+    valid(trial_of(rules, VETH, "workload.actions=forward"))
+
+
+def test_a_rule_that_only_the_switch_refuses_is_reported_with_its_line():
+    rules = [f"tcp,tp_dst={port},actions=2" for port in range(9)]
+    rules[6] = "udp,actions=meter:5,output:2"
+    (problem,) = trial_of("\n".join(rules), VETH).problems
+    assert "table.flows:7: OVS" in problem and "METER" in problem
