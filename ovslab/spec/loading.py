@@ -75,10 +75,11 @@ def network_of(experiment: Document) -> Network:
         path = catalog.find("topologies", choice.template, experiment.folder)
     except InputError as error:
         raise experiment.error(str(error), "topology", "template") from None
-    source = render(path, choice.vars)
-    if any(name != fold(name) and name not in source.variables for name in choice.vars):
+    variables = {name: _unquoted(value) for name, value in choice.vars.items()}
+    source = render(path, variables)
+    if any(name != fold(name) and name not in source.variables for name in variables):
         spelled = {fold(name): name for name in source.variables}
-        source = render(path, {spelled.get(fold(k), k): v for k, v in choice.vars.items()})
+        source = render(path, {spelled.get(fold(k), k): v for k, v in variables.items()})
     swapped = experiment.place("topology", "template").startswith("--")
     for name in choice.vars:
         # Vars in the file were meant for the file's template, not for one swapped in by a flag.
@@ -93,6 +94,12 @@ def network_of(experiment: Document) -> Network:
         if not choice.vars:
             raise
         raise InputError(f"{error}\n(with the vars at {experiment.place('topology')})") from None
+
+
+def _unquoted(value: Any) -> Any:
+    """A template would repeat "3" where it means to multiply it."""
+    number = yaml_reader.typed(value) if isinstance(value, str) else None
+    return number if isinstance(number, int | float) else value
 
 
 def is_topology(document: Document) -> bool:

@@ -22,10 +22,7 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 
 def parse(text: str, place_of: Callable[[int], str]) -> tuple[Any, Places]:
     """`place_of` names a line of the text, counted from 0, for messages."""
-    # Pasted from a web page, spaces arrive as no-break ones.
-    text = text.replace("\N{NO-BREAK SPACE}", " ").replace("\N{ZERO WIDTH NO-BREAK SPACE}", "")
-    text = re.sub(r"(?<=\S)[ \t]*\t[ \t]*(?=#|$)|(?<=:)\t+", " ", text, flags=re.MULTILINE)
-    text = re.sub(r"^[ \t]+(?=#|$)", "", text, flags=re.MULTILINE)
+    text = _as_meant(text)
     reader = _Reader(YAML(typ="safe", pure=True).parse(text), place_of)
     try:
         return reader.document(), reader.places
@@ -41,6 +38,20 @@ def parse(text: str, place_of: Callable[[int], str]) -> tuple[Any, Places]:
         raise InputError(f"{place}: holds a control character. Delete it.") from None
 
 
+def _as_meant(text: str) -> str:
+    """Undo what editors and web pages do to YAML, keeping every line where it is."""
+    text = text.replace("\N{NO-BREAK SPACE}", " ").replace("\N{ZERO WIDTH NO-BREAK SPACE}", "")
+    text = re.sub(r"^(```\w*$|[ \t]+(?=#|$))", "", text, flags=re.MULTILINE)
+    text = re.sub(r"(?<=\S)[ \t]++(?=#|$)|(?<=:)\t+", _one_space, text, flags=re.MULTILINE)
+    if not re.search(r"^ ", text, re.MULTILINE):  # Beside spaces, a tab's width is anyone's guess.
+        text = re.sub(r"^\t+", lambda tabs: "    " * len(tabs[0]), text, flags=re.MULTILINE)
+    return text
+
+
+def _one_space(blanks: re.Match[str]) -> str:
+    return " " if "\t" in blanks[0] else blanks[0]
+
+
 def _remedy(line: str) -> str:
     if "\t" in line:
         return "YAML allows no tab here: indent with spaces."
@@ -50,9 +61,11 @@ def _remedy(line: str) -> str:
 
 
 def _scalar(event: events.ScalarEvent) -> Any:
-    text: str = event.value
-    if event.style:
-        return text
+    return event.value if event.style else typed(event.value)
+
+
+def typed(text: str) -> Any:
+    """What unquoted text stands for."""
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text):

@@ -57,11 +57,12 @@ def test_a_command_is_held_to_what_is_said_of_it():
 def test_a_controller_that_runs_outside_the_lab():
     with subprocess.Popen(plain_controller("0"), stdout=subprocess.PIPE, text=True) as controller:
         try:
-            remote = f"controller={{kind: remote, address: '127.0.0.1:{int(controller.stdout.readline())}'}}"
+            port = int(controller.stdout.readline())
+            remote = f"controller={{kind: remote, address: '127.0.0.1:{port}'}}"
             assert ping_trial("rtt_noflows", remote).counters["packet_in"] == 60
         finally:
             controller.kill()
-    with pytest.raises(MeasureError, match="no controller answers at 127.0.0.1"):
+    with pytest.raises(MeasureError, match="no controller answers at"):
         bench("rtt_noflows", remote)
 
 

@@ -26,7 +26,9 @@ ovsdb-server --remote=punix:/run/openvswitch/db.sock --pidfile --detach
 ovs-vswitchd --pidfile --detach
 ovs-vsctl add-br s1
 ovs-ofctl add-flow s1 priority=7,udp,actions=drop
-state() {{ ovs-vsctl show; ovs-ofctl --no-stats dump-flows s1; ovs-dpctl dump-dps; ls /sys/class/net; }}
+state() {{
+    ovs-vsctl show; ovs-ofctl --no-stats dump-flows s1; ovs-dpctl dump-dps; ls /sys/class/net
+}}
 state >before.txt
 {shlex.join(OVSLAB)} run rtt_flows {SETTINGS} --out flows
 {shlex.join(OVSLAB)} run rtt_noflows {SETTINGS} --explain --out noflows

@@ -34,12 +34,13 @@ def test_lab(ovslab_lab):
     assert "NORMAL" in ovslab_lab.ofctl("dump-flows", "s1")
 
 BRIEF = ["topology.vars.delay=10ms", "workload={count: 5, interval: 10ms}"]
+LONG = ["topology.vars.delay=40ms"]
 
 def test_faster(assert_no_regression):
-    assert_no_regression("upcall_latency", settings=BRIEF, base_settings=["topology.vars.delay=40ms"])
+    assert_no_regression("upcall_latency", settings=BRIEF, base_settings=LONG)
 
 def test_slower(assert_no_regression):
-    assert_no_regression("upcall_latency", settings=BRIEF, head_settings=["topology.vars.delay=40ms"])
+    assert_no_regression("upcall_latency", settings=BRIEF, head_settings=LONG)
 """
 
 

@@ -56,6 +56,7 @@ def test_the_schema_objects_to_a_typo():
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace("\n", "\r").encode("cp1252"),
         CLEAN.encode("utf-16"),
+        "```yaml\n" + CLEAN.replace("  ", "\t").replace("2}", '"2"}') + "```\n",
         "---\n" + CLEAN + "\n\n...\n",
         CLEAN.replace("workload", "Workload")
         .replace("kind", "KIND")
@@ -63,7 +64,7 @@ def test_the_schema_objects_to_a_typo():
         CLEAN.replace("ping", "Ping").replace("builtin", "BuiltIn").replace("linear", "Linear"),
         CLEAN.replace("install_flows: false", "install-flows: No").replace("50ms", "0,05 s"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_file_as_people_save_it_means_the_same(content):
     assert load(content).spec == load(CLEAN).spec

@@ -48,7 +48,7 @@ ALIAS_TOWER = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n i
     ("text", "message"),
     [
         ("a: 1\nb: 2\na: 3", 'f:3: duplicate key "a", first at f:1'),
-        ("a:\n\tb: 1", "f:2: .*indent with spaces"),
+        ("a:\n  b: 1\n\tc: 2", "f:3: .*indent with spaces"),
         ("a: [1, 2\nb: 3\n", "f:1: not valid YAML"),
         ("a: !!python/object/apply:os.getcwd []", "f:1: the tag"),
         ("a: &a [*a]", "f:1: no anchor"),
