@@ -147,14 +147,15 @@ def test_a_broken_controller_gets_a_clear_error(said, complaint):
         fleet.serve_until(lambda: False, 30)
 
 
-def answering(respond):
-    """A script that sends `respond(number, frame)` for each packet-in."""
+def answering(respond, distance):
+    """A script that sends `respond(number, frame)` for each packet-in, `distance` seconds late."""
 
     def script(sock):
         sock.sendall(HANDSHAKE)
         framer, numbers = wire.Framer(), itertools.count()
         while data := sock.recv(1 << 16):
             asked = [wire.read_packet_in(m)[2] for m in framer.feed(data) if m[1] == wire.PACKET_IN]
+            time.sleep(distance)
             sock.sendall(b"".join(respond(next(numbers), frame) for frame in asked))
 
     return script
@@ -164,8 +165,8 @@ def out(frame):
     return wire.packet_out(wire.OF13, wire.NO_BUFFER, 1, 2, frame)
 
 
-def loaded(respond, window, response="auto", timeout=10.0, patience=30):
-    with facing(answering(respond)) as fleet:
+def loaded(respond, window, response="auto", timeout=10.0, patience=30, distance=0):
+    with facing(answering(respond, distance)) as fleet:
         fleet.wait_for_handshakes(30)
         load = PacketIns(fleet, macs=10, window=window, timeout=timeout)
         load.probe(response, patience)
@@ -189,6 +190,21 @@ def test_a_controller_that_only_sends_flow_mods_is_recognised():
 def test_dropped_packet_ins_count_as_lost_and_do_not_stall_the_load():
     load = loaded(lambda n, frame: out(frame) if n < 12 else b"", 10, timeout=0.1)
     assert load.answered <= 10 < 40 <= load.sent
+
+
+def test_responses_that_come_late_are_not_lost():
+    def stalling(number, frame):
+        time.sleep(0.7 if number == 8 else 0)
+        return out(frame)
+
+    load = loaded(stalling, 10, timeout=0.5)
+    assert load.answered == load.sent
+
+
+def test_a_window_too_small_for_the_distance_is_noticed():
+    load = loaded(lambda n, frame: out(frame), 20, distance=0.05)
+    assert load.held_back_by_window(responses_per_s=20 / 0.05)
+    assert not load.held_back_by_window(responses_per_s=10)
 
 
 def test_a_controller_that_never_answers_is_an_error():

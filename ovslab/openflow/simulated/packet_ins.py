@@ -44,7 +44,8 @@ class _Source:
         self.ring = memoryview(b"".join(packets.packet_in(version, PORTS[0], f) for f in frames))
         self.size = len(self.ring) // self.length
         self.position = 0
-        self.unanswered = 0
+        self.owed = 0  # Responses that have not come,
+        self.unanswered = 0  # and those of them that we still wait for.
         self.counted = 0  # The switch's count of responses when we last looked.
         self.moved_at = 0.0
 
@@ -52,6 +53,7 @@ class _Source:
         start = self.position
         count = min(most, self.length - start)
         self.position = (start + count) % self.length
+        self.owed += count
         self.unanswered += count
         return self.ring[start * self.size : (start + count) * self.size]
 
@@ -69,6 +71,7 @@ class PacketIns:
         self.response: Response = "auto"
         self.sent = 0
         self.answered = 0
+        self.idle_round_trip = 0.0  # Seconds.
         self.on_latency: Callable[[float], None] = lambda seconds: None  # With a window of one.
         self._sources = {peer: _Source(peer, macs, window) for peer in fleet.peers}
 
@@ -99,7 +102,13 @@ class PacketIns:
             elif response != "packet_out" and by_flow_mod():
                 self.response = "flow_mod"
         self.fleet.settle()
+        self.idle_round_trip = min(self._round_trip(peers[0]) for _ in range(3))
         self.start_afresh()
+
+    def held_back_by_window(self, responses_per_s: float) -> bool:
+        """Whether it takes about a window of packet-ins just to fill the way there and back."""
+        on_the_way = responses_per_s / len(self._sources) * self.idle_round_trip
+        return self.window > 1 and on_the_way > 0.4 * self.window
 
     def run(self, until: float) -> None:
         """Keep every window full until this monotonic time."""
@@ -118,29 +127,38 @@ class PacketIns:
     def drain(self) -> None:
         """Take the responses that are still to come, for as long as they keep coming."""
         sources = self._sources.values()
-        while any(s.unanswered and time.monotonic() - s.moved_at < self.timeout for s in sources):
+        while any(s.owed and time.monotonic() - s.moved_at < self.timeout for s in sources):
             for peer in self.fleet.step(self.timeout / 4):
                 self._count(peer, self._sources[peer])
 
     def start_afresh(self) -> None:
         self.sent = self.answered = 0
         for peer, source in self._sources.items():
-            source.unanswered, source.counted = 0, self._responses(peer)
+            source.owed, source.unanswered, source.counted = 0, 0, self._responses(peer)
+
+    def _round_trip(self, peer: Peer) -> float:
+        """Zero if there is no response."""
+        before, start = self._responses(peer), time.monotonic()
+        self.fleet.send(peer, self._sources[peer].take(1))
+        came = self.fleet.serve_until(lambda: self._responses(peer) > before, self.timeout)
+        return peer.heard_at - start if came else 0.0
 
     def _responses(self, peer: Peer) -> int:
         return peer.switch.returned if self.response == "packet_out" else peer.switch.flow_mods
 
     def _count(self, peer: Peer, source: _Source) -> None:
         total = self._responses(peer)
-        fresh, source.counted = min(total - source.counted, source.unanswered), total
+        fresh, source.counted = min(total - source.counted, source.owed), total
         if not fresh:
             return
         if self.window == 1:
             if self.response == "packet_out" and peer.switch.last_returned != source.latest_ending:
                 return  # The late answer to one that we have given up on.
             self.on_latency(peer.heard_at - source.moved_at)
+            fresh = source.owed = 1
         self.answered += fresh
-        source.unanswered -= fresh
+        source.owed -= fresh
+        source.unanswered = max(0, source.unanswered - fresh)
         source.moved_at = peer.heard_at
 
     def _fill(self, peer: Peer, source: _Source) -> None:

@@ -136,7 +136,11 @@ class ControllerRate(Workload):
         result.facts["response"] = load.response
         if lab.controllers.running:
             result.facts["controller_cpu_pct"] = round(100 * cpu / timeline.ends[-1], 1)
-        _note_generator(result, busy, _BUSY_PCT_IN_TURNS if window == 1 else rates.BUSY_PCT)
+        if load.held_back_by_window(max(answers)):
+            limit = "its window is too small for the controller's distance. Raise workload.window."
+            rates.note_generator(result, busy, limit)
+        else:
+            _note_generator(result, busy, _BUSY_PCT_IN_TURNS if window == 1 else rates.BUSY_PCT)
         return result
 
     def _listen(self, lab: Lab, fleet: Fleet) -> Measurement:
