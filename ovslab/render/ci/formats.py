@@ -54,7 +54,7 @@ def as_markdown(digest: Digest) -> str:
         if len(rows) > _MOST_ROWS:
             parts.append(f"The report has {len(rows) - _MOST_ROWS} more rows.")
     notes = [f"- {_plain(note)}" for note in digest.notes[:_MOST_NOTES]]
-    notes += [f"- **Warning:** {_plain(warning)}" for warning in digest.warnings[:_MOST_NOTES]]
+    notes += [f"- Warning: {_plain(warning)}" for warning in digest.warnings[:_MOST_NOTES]]
     parts.append("\n".join(notes))
     if command := _printable(digest.command):
         fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", command)))

@@ -30,7 +30,7 @@ class Depot(Builder):
 
     def look_up(self, commit: str, clean: bool) -> Built | None:
         parcel = self.pack(commit, clean, with_programs=False)
-        return parcel and built_from(parcel, compiled=False)
+        return built_from(parcel, compiled=False) if parcel else None
 
     def pack(self, commit: str, clean: bool, with_programs: bool = True) -> Parcel | None:
         for name in self._names(commit)[: 1 if clean else 2]:

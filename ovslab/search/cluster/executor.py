@@ -55,9 +55,8 @@ class ClusterExecutor:
             yield from readings
 
     def new_run(self, build: Built, variant: Variant) -> Run:
-        run: Run
-        (run,) = self._pool.run([Describe(build, variant)])
-        return run
+        runs: list[Run] = list(self._pool.run([Describe(build, variant)]))
+        return runs[0]
 
     def _supply(self, lacking: Lacking, sent: Supplies) -> Supplies:
         if lacking.job:

@@ -128,11 +128,19 @@ def _command_files(words: list[str]) -> Iterator[Path]:
             yield path
 
 
+class _Finder(modulefinder.ModuleFinder):
+    def find_module(self, name: str, *where: Any, **more: Any) -> Any:
+        try:
+            return super().find_module(name, *where, **more)
+        except AttributeError:  # It trips over a folder without __init__.py, such as ~/pox.
+            raise ImportError(name) from None
+
+
 def _modules_beside(path: Path) -> list[Path]:
     """What a Python file imports from its own folder."""
     if path.suffix != ".py":
         return []
-    finder = modulefinder.ModuleFinder([str(path.parent)])
+    finder = _Finder([str(path.parent)])
     with contextlib.suppress(SyntaxError, ValueError, ImportError):  # The trial will say why.
         finder.run_script(str(path))
     found = (getattr(module, "__file__", None) for module in finder.modules.values())

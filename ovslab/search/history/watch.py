@@ -24,6 +24,7 @@ from ovslab.stats.verdict import SEARCH_PAIRS
 
 # Of a budget. A backlog of commits must not keep those measured so far from being judged.
 _SHARE_FOR_MEASURING = 0.7
+_MOST_REFERENCES_TRIED = 10  # If none of them builds, the recipe is the likelier cause.
 
 
 @dataclass(frozen=True)
@@ -144,15 +145,13 @@ class _Call:
 
     def _anchor(self) -> None:
         """Without a fixed reference, it is the first commit that builds."""
-        for commit in [] if self.fixed else self.commits:
+        for commit in [] if self.fixed else self.commits[:_MOST_REFERENCES_TRIED]:
             self.evidence.build([commit])
             if commit not in self.journal.skips:
                 self.series = Series(self.evidence, commit)
                 break
-        else:
-            self.evidence.anchors = [self.series.reference]
-            self.evidence.require([self.series.reference])
         self.evidence.anchors = [self.series.reference]
+        self.evidence.require([self.series.reference])
 
     def _judge(self, more_to_come: bool) -> None:
         trend = self.series.trend(self.commits)
