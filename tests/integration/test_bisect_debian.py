@@ -45,7 +45,8 @@ def test_finds_a_planted_stall_past_broken_builds_and_a_kill(tmp_path: Path) -> 
     assert result["outcome"] == "found"
     (found,) = result["culprits"]
     assert found["commit"] == culprit and found["ratio"] > 1.5
-    assert found["comparison"]["explanation"]["stage"] == "controller_to_switch"
+    stalled = found["comparison"]["head"]["breakdown_ms"]["controller_to_switch"]
+    assert stalled >= 2 * 2, "a ping makes two packet-outs"
     assert found["control"]["verdict"] in ("same", "inconclusive")
     skipped = [visit["commit"] for visit in result["visits"] if visit["state"] == "does not build"]
     assert skipped and set(skipped) <= set(broken)
