@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,9 +23,11 @@ _CONTROLS = dict.fromkeys({*range(32), *range(127, 160)} - {9, 10}, "\N{REPLACEM
 def show(text: str, to_stderr: bool = False) -> None:
     stream = sys.stderr if to_stderr else sys.stdout
     encoding = stream.encoding or "utf-8"
-    with contextlib.suppress(BrokenPipeError):  # `| head` must not change the exit code.
-        text = text.translate(_CONTROLS).encode(encoding, "replace").decode(encoding)
+    text = text.translate(_CONTROLS).encode(encoding, "replace").decode(encoding)
+    try:
         print(text, file=stream, flush=True)
+    except BrokenPipeError:  # `| head` must neither stop the report nor change the exit code.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def show_json(kind: str, **keys: Any) -> None:
