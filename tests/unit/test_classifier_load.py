@@ -136,7 +136,13 @@ def test_a_classbench_trace_gives_its_packets():
 
 
 @pytest.mark.parametrize(
-    ("text", "said"), [("1 2 3 4 6\n1 2 70000 4 6", ":2: "), ("1 2 3", ":1: "), ("", "no packet")]
+    ("text", "said"),
+    [
+        ("1 2 3 4 6\n1 2 70000 4 6", ":2: "),
+        ("n/a 2 3 4 6", ":1: "),
+        ("1,024\t2\t3\t4\t6", ":1: "),
+        ("", "no packet"),
+    ],
 )
 def test_a_faulty_trace_is_refused(text, said):
     with pytest.raises(InputError, match=said):

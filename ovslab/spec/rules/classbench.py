@@ -1,6 +1,7 @@
 """ClassBench filter sets, as its db_generator writes them. The first filter that matches wins."""
 
 import functools
+import itertools
 import re
 
 from ovslab.spec.rules.matches import ICMP, SCTP, TCP, UDP
@@ -35,6 +36,7 @@ def read_classbench(text: str, source: str) -> RuleTable:
     filters = [
         (n, " ".join(words)) for n, line in lines if (words := line.partition("#")[0].split())
     ]
+    filters = list(itertools.dropwhile(lambda line: "/" not in line[1], filters))  # A title.
     rules: list[Rule] = []
     portless, doubled = [], []
     for index, (line, written) in enumerate(filters):

@@ -14,11 +14,12 @@ from ovslab.spec.rules.shell import Script
 
 _SWITCH_HEADER = re.compile(r"\*\*\* (\S+) -{3,}")  # Mininet's `dpctl` prints one per switch.
 _TIMEOUT = re.compile(rf"(?:{'|'.join(TIMEOUTS)})=[1-9]")
+_DECORATION = re.compile(r"\x1b\[[\d;]*[mK]|^```\w*$", re.MULTILINE)  # Colours and Markdown.
 _YAML = re.compile(r"^(?:workload|topology|switches|ovs):", re.MULTILINE)
 
 
 def is_rule_file(text: str) -> bool:
-    start = text[:200_000]
+    start = _DECORATION.sub("", text[:200_000])
     has_flows = any(ACTIONS.search(line) and "=" in line for line in start.split("\n"))
     return is_classbench(start) or (has_flows and not _YAML.search(start))
 
@@ -28,6 +29,7 @@ def read_rules(path: Path) -> RuleTable:
 
 
 def parse_rules(text: str, source: str) -> RuleTable:
+    text = _DECORATION.sub("", text)
     try:
         table = read_classbench(text, source) if is_classbench(text) else _read_flows(text, source)
         table.notes.extend(_check_matches(table))

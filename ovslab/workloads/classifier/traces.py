@@ -88,11 +88,13 @@ def _listed(path: Path) -> Iterator[Header]:
     """A line holds two addresses, two ports and a protocol. Further columns name the filter."""
     started = False
     for number, line in enumerate(io.StringIO(read_text(path, _MOST_BYTES)), 1):
-        words = line.partition("#")[0].replace(",", " ").replace(";", " ").replace('"', "").split()
-        if not words or not (started or any(word[0].isdigit() for word in words[:1])):
-            if not started and number > 20 and words:
-                break
-            continue  # A blank line, or a title above the packets.
+        text = line.partition("#")[0].replace('"', "").strip()
+        # One kind of separator to a line, so that 1,024 between tabs is never two columns.
+        separator = next((mark for mark in "\t;," if mark in text), None)
+        words = [word.strip() for word in text.split(separator)]
+        is_title = not started and sum(word[:1].isdigit() for word in words) < 3
+        if is_title or not any(words) or text.startswith("```"):
+            continue
         started = True
         try:
             yield {
