@@ -13,6 +13,7 @@ EMC_KEY, SMC_KEY = "emc-insert-inv-prob", "smc-enable"
 # A tree on its way to 2.8 calls itself 2.7.90. If it lacks the setting yet, the counters show it.
 _EMC_SETTING, _SMC_SETTING = (2, 7, 90), (2, 9, 90)
 _SILENT_NULL_PORT = (2, 15)  # The first release for DPDK 20.11, whose net_null can be kept quiet.
+_IDLE_MS = 600_000
 _SPARE_BUFFERS, _SMALLEST_POOL, _BUFFER_KB, _EAL_MB = 8192, 16384, 4, 32
 
 
@@ -45,6 +46,8 @@ def configure(experiment: Experiment, options: Options, frames: int) -> Experime
     """The user's own other_config has the last word."""
     # By default OVS caches one flow in 100, at random, so the rate would creep up for minutes.
     config = {EMC_KEY: str(int(options.emc)), SMC_KEY: str(options.smc).lower()}
+    # A first pass over a long loop, all upcalls, can outlast the 10 s that OVS keeps an idle flow.
+    config["max-idle"] = str(_IDLE_MS)
     pin = experiment.lab.pin
     if options.ports == "dpdk":
         poller, pin = _share_cpus(pin)
