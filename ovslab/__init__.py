@@ -23,11 +23,13 @@ if TYPE_CHECKING:
     from ovslab.results.bisection import Bisection
     from ovslab.results.compare import compare
     from ovslab.results.comparison import Comparison, ComparisonTable
+    from ovslab.results.history import History
     from ovslab.results.model import Measurement, Metric, Run, Samples, Sweep
     from ovslab.runner.live import LiveLab
     from ovslab.runner.plan import Plan
     from ovslab.search.ab import ab
     from ovslab.search.bisect import bisect
+    from ovslab.search.history.api import history
     from ovslab.workloads.base import Workload
 
 _EXPORTS = {
@@ -38,17 +40,20 @@ _EXPORTS = {
     "results.bisection": ["Bisection"],
     "results.compare": ["compare"],
     "results.comparison": ["Comparison", "ComparisonTable"],
+    "results.history": ["History"],
     "results.model": ["Measurement", "Metric", "Run", "Samples", "Sweep"],
     "runner.live": ["LiveLab"],
     "runner.plan": ["Plan"],
     "search.ab": ["ab"],
     "search.bisect": ["bisect"],
+    "search.history.api": ["history"],
     "workloads.base": ["Workload"],
 }
 __all__ = [
-    "Bisection", "BuildOptions", "Comparison", "ComparisonTable", "InputError", "Lab", "LiveLab",
-    "MeasureError", "Measurement", "Metric", "OvslabError", "Plan", "Run", "Samples", "Sweep",
-    "Workload", "ab", "bisect", "compare", "load", "load_result", "open_lab", "run",
+    "Bisection", "BuildOptions", "Comparison", "ComparisonTable", "History", "InputError", "Lab",
+    "LiveLab", "MeasureError", "Measurement", "Metric", "OvslabError", "Plan", "Run", "Samples",
+    "Sweep", "Workload", "ab", "bisect", "compare", "history", "load", "load_result", "open_lab",
+    "run",
 ]  # fmt: skip
 
 

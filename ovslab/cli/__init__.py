@@ -1,7 +1,6 @@
 """The command line. Each command is a module here with a function `command` or a Typer `app`."""
 
 import importlib
-import importlib.util
 import keyword
 import signal
 import sys
@@ -45,8 +44,6 @@ def build_app(only: str = "") -> typer.Typer:
     )
     app.callback()(_root)
     for name in [only] if only in COMMANDS else COMMANDS:
-        if not importlib.util.find_spec(f"{__name__}.{name}{'_' * keyword.iskeyword(name)}"):
-            continue
         module = importlib.import_module(f"{__name__}.{name}{'_' * keyword.iskeyword(name)}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
