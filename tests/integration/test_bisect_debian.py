@@ -23,11 +23,11 @@ def journal_lines(folder: Path) -> list[str]:
 def test_finds_a_planted_stall_past_broken_builds_and_a_kill(tmp_path: Path) -> None:
     history = DebianHistory(tmp_path / "ovs")
     history.harmless()
-    history.documentation()
-    broken = [history.break_build(), history.harmless(), history.documentation()]
+    # Six of the ten, so that any sensible first probe lands on one.
+    broken = [history.break_build(), history.harmless()]
+    broken += [history.documentation() for _ in range(4)]
     history.repair_build()
     culprit = history.stall(milliseconds=2)
-    history.documentation()
     history.harmless()
     command = ["bisect", "upcall_latency", "--repo", history.path, "--good", history.first]
     command += ["--bad", "HEAD", "--cflags=-O0", "--cache", tmp_path / "cache"]
