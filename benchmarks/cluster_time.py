@@ -1,17 +1,18 @@
 """Simulates the wall time of `history` and `bisect` on 1, 4 and 16 workers.
 
-    python -m benchmarks.cluster_time
-    sudo python -m benchmarks.cluster_time --measure builds    # records this machine's times
-    sudo python -m benchmarks.cluster_time --measure trials
+    python -m benchmarks.cluster_time [--measure]
 
-The real searches decide what is built and measured, and a clock adds up the recorded times.
+The real searches decide what is built and measured, and a clock adds up the recorded times:
+of building Debian's Open vSwitch (`--measure`), and of the trials of `benchmarks.record_noise`.
 Sending sources and builds is taken to cost nothing. Exits 1 unless 4 workers make `history`
 at least twice as fast as one.
 """
 
 import argparse
+import csv
 import json
 import math
+import os
 import random
 import statistics
 import sys
@@ -20,14 +21,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchmarks.record_noise import RECORDING as TRIALS
 from ovslab.builds.builder import Builder
 from ovslab.builds.options import BuildOptions
 from ovslab.builds.repository import Repository
 from ovslab.files import write_file
 from ovslab.lab import machine
-from ovslab.lab.installation import Installation
-from ovslab.runner.bench import Bench
-from ovslab.runner.plan import load_plan
 from ovslab.search.executor import Built, Probe, Reading
 from tests.support.repos import DebianHistory
 from tests.support.simulated import SimulatedMachine, line, steady_noise
@@ -51,12 +50,10 @@ def measure_builds() -> dict[str, float]:
     return {"first_build": first, "next_build": statistics.mean(near), "clean_build": clean}
 
 
-def measure_trials() -> dict[str, float]:
-    plan, seconds = load_plan("rtt_noflows"), {}
-    for name, form in (("trial", plan), ("short_trial", plan.shortened())):
-        bench = Bench(form, Installation.find())
-        seconds[name] = statistics.median(bench.trial().seconds["total"] for _ in range(3))
-    return seconds
+def trial_seconds() -> float:
+    with TRIALS.open() as file:
+        ends = [float(row["time_s"]) for row in csv.DictReader(file)]
+    return round((ends[-1] - ends[0]) / (len(ends) - 1), 1)
 
 
 @dataclass
@@ -82,8 +79,7 @@ class TimedCluster(SimulatedMachine):
     def measure(self, probes: Sequence[Probe]) -> Iterator[Reading]:
         busy = [0.0] * self.width
         for probe in probes:
-            trial = self.times["short_trial" if probe.variant.short else "trial"]
-            busy[busy.index(min(busy))] += trial * len(probe.builds)
+            busy[busy.index(min(busy))] += self.times["trial"] * len(probe.builds)
         self.clock += max(busy)
         return super().measure(probes)
 
@@ -109,24 +105,19 @@ def simulate(command: str, workers: int, times: dict[str, float], seed: int) -> 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--measure", choices=["builds", "trials"])
-    parser.add_argument("--times", type=Path, default=RECORDING)
-    arguments = parser.parse_args()
-    recorded = json.loads(arguments.times.read_text()) if arguments.times.exists() else {}
-    if arguments.measure:
-        measured = measure_builds() if arguments.measure == "builds" else measure_trials()
-        seconds = recorded.get("seconds", {}) | {k: round(v, 1) for k, v in measured.items()}
+    parser.add_argument("--measure", action="store_true", help="record the build times first")
+    if parser.parse_args().measure:
+        seconds = {name: round(value, 1) for name, value in measure_builds().items()}
         about = "{cpus} cores of {cpu}".format(**machine.describe())
-        text = json.dumps({"machine": about, "seconds": seconds}, indent=1)
-        write_file(arguments.times, text + "\n")
-        print(text)
-        return 0
-    times = recorded["seconds"]
-    print(f"measured on {recorded['machine']}, in seconds: {times}")
+        record = {"machine": about, "load_average": round(os.getloadavg()[1], 1)}
+        write_file(RECORDING, json.dumps(record | {"seconds": seconds}, indent=1) + "\n")
+    recorded = json.loads(RECORDING.read_text())
+    times = recorded["seconds"] | {"trial": trial_seconds()}
+    print(f"measured on {recorded['machine']} at a load of {recorded['load_average']}: {times} s")
     print(f"SIMULATED minutes for {COMMITS} commits with one 20 % step, by number of workers")
     print(f"{'':10}" + "".join(f"{workers:>16}" for workers in WORKERS))
     gains = {}
-    for command, runs in (("history", 1), ("bisect", 40)):
+    for command, runs in (("history", 1), ("bisect", 10)):
         minutes = [
             statistics.mean(simulate(command, workers, times, seed) for seed in range(runs)) / 60
             for workers in WORKERS

@@ -61,7 +61,8 @@ class Cluster(contextlib.ExitStack):
 
 
 def _planted_worker() -> None:
-    """$DIE_IN_TRIAL kills it in that trial, $SLOWNESS scales figures, $NETEM gives it netem."""
+    """$DIE_IN_TRIAL kills it in that trial, $SLOWNESS scales figures, $NETEM gives it netem,
+    and $BROKEN_LAB breaks every trial."""
     from ovslab.cli import main
     from ovslab.lab.abilities import Abilities
     from ovslab.search.cluster import tasks
@@ -75,6 +76,7 @@ def _planted_worker() -> None:
                 os.kill(os.getpid(), signal.SIGKILL)
             trial, slowness = super().trial(built, variant), float(os.environ.get("SLOWNESS", 1))
             trial.samples[0].values = [slowness * value for value in trial.samples[0].values]
+            trial.valid &= "BROKEN_LAB" not in os.environ
             return trial
 
     tasks.ForgetfulExecutor = OnWorker

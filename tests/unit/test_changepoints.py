@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from ovslab.results.criterion import Criterion
 from ovslab.results.model import Metric
+from ovslab.search.history.detection import Detector
 from ovslab.stats.changepoints import leads, noise_of, segments, spikes
 from tests.support.simulated import SimulatedMachine, line, steady_noise, trial_of
 from tests.support.watching import SimulatedWatch
@@ -84,6 +85,15 @@ def test_small_steps_that_add_up_are_reported_as_a_range():
     changes = found(SimulatedMachine(line(60), creep, steady_noise(spread=0.005)))
     assert changes and {verdict for *_, verdict in changes} == {"regression"}
     assert all(int(high[1:]) - int(low[1:]) > 10 for low, high, _ in changes)
+
+
+def test_a_step_among_commits_still_to_come_waits_for_them():
+    machine = SimulatedMachine(line(12), {"c6": 2, "c10": 2})
+    watch, commits = SimulatedWatch(machine), machine.graph.commits
+    watch.evidence.require(["c0"])
+    watch.series.measure(commits[:4] + commits[8:])
+    detector = Detector(watch.evidence, watch.series.trend(commits), [], 20, dense=True)
+    assert [check.high for check in detector.changes(commits)] == ["c10"]
 
 
 def test_less_is_worse_for_a_throughput():

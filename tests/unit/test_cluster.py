@@ -68,7 +68,7 @@ def test_two_workers_name_the_local_culprit_also_when_one_is_killed(planted, tmp
         assert [found.commit for found in result.culprits] == [culprit]
 
 
-def test_a_history_over_tls_leaves_out_a_worker_unlike_the_others(planted, tmp_path, monkeypatch):
+def test_a_history_over_tls_leaves_out_unfit_workers(planted, tmp_path, monkeypatch):
     repo, _, culprit = planted
     keys, heard = make_keys(tmp_path / "keys"), Heard()
     with Cluster(tmp_path, keys) as cluster:
@@ -81,10 +81,12 @@ def test_a_history_over_tls_leaves_out_a_worker_unlike_the_others(planted, tmp_p
         with monkeypatch.context() as patch, pytest.raises(MeasureError, match="no worker"):
             patch.setattr(pool, "PATIENCE_SECONDS", 0)
             call()
-        workers = [cluster.worker(), cluster.worker(SLOWNESS="2"), cluster.worker(NETEM="yes")]
+        workers = [cluster.worker(), cluster.worker(BROKEN_LAB="1"), cluster.worker(NETEM="yes")]
         list(map(cluster.ready, workers))
         first, second = call(), call()
         assert [change.commit for change in first.changes] == [culprit]
+        assert "trials break there" in heard.text
+        assert {point.state for point in first.points} == {"measured"}
         assert "its netem is True, not False" in heard.text
         assert (first.exit_code, second.exit_code) == (Exit.REGRESSION, Exit.OK)
         assert (second.builds, second.trials) == (0, 0)

@@ -68,7 +68,7 @@ def test_a_job_stands_without_the_users_files(tmp_path):
             "helper.py": "ANSWER = 42\n",
             "private.py": "",
             "pox/pox.py": "",
-            "pox/pox/core.py": "",
+            "pox/pox/lib/oui.txt": "",
             "make.sh": "true\n",
             "fix.patch": "--- /dev/null\n+++ b/new\n@@ -0,0 +1 @@\n+new\n",
             "recipe.yaml": f"cflags: -O1\npatch: fix.patch\ncommand: sh {user.path}/make.sh\n",
@@ -88,6 +88,6 @@ def test_a_job_stands_without_the_users_files(tmp_path):
     assert (there.control().workload.count, there.control().workload.interval) == (11, 1)
     component = Path(there.experiment.controller.component)
     assert {file.name for file in component.parent.glob("*.py")} == {"app.py", "helper.py"}
-    assert (pox / "pox/core.py").exists()
+    assert (pox / "pox/lib/oui.txt").exists()
     assert build.cflags == "-O1" and "+new" in Path(build.patch).read_text()
     assert Path(build.command.removeprefix("sh ")).read_text() == "true\n"

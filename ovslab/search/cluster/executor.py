@@ -51,7 +51,11 @@ class ClusterExecutor:
             yield built_from(parcel, compiled)
 
     def measure(self, probes: Sequence[Probe]) -> Iterator[Reading]:
-        for readings in self._pool.run([Measure(probe) for probe in probes]):
+        def all_broke(readings: list[Reading]) -> bool:
+            """Then the worker may be at fault, and no commit must be skipped for that."""
+            return not any(reading.trial.valid for reading in readings)
+
+        for readings in self._pool.run([Measure(probe) for probe in probes], all_broke):
             yield from readings
 
     def new_run(self, build: Built, variant: Variant) -> Run:

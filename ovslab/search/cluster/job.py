@@ -54,8 +54,8 @@ class Job:
         paths.update([module for path in paths for module in _modules_beside(path)])
         wants_pox = any(controller["kind"] in ("auto", "pox") for controller in controllers)
         if checkout := pox_checkout.find(pox) if wants_pox else None:
-            paths.update([checkout / "pox.py", *checkout.glob("pox/**/*.py")])
-            paths.update(checkout.glob("ext/**/*.py"))
+            parts = [checkout / "pox.py", *checkout.glob("pox/**/*"), *checkout.glob("ext/**/*")]
+            paths.update(part for part in parts if part.is_file() and part.suffix != ".pyc")
         if sum(path.stat().st_size for path in paths) > MOST_BYTES:
             largest = max(paths, key=lambda path: path.stat().st_size)
             raise InputError(

@@ -17,6 +17,7 @@ from ovslab.search.cluster.tasks import Enrol, Lacking, Profile, Request, Suppli
 PATIENCE_SECONDS = 60.0  # With no worker at all.
 _POLL_SECONDS = 0.5
 _MOST_LOSSES = 3  # Of workers, to one request.
+_MOST_SPOILED = 3  # Results of one worker.
 _MOST_DELIVERIES = 6
 
 Supplier = Callable[[Lacking, Supplies], Supplies]
@@ -39,6 +40,7 @@ class Pool:
         self._profile: Profile | None = None
         self._candidates: dict[str, Profile] = {}  # Until the profile is chosen.
         self._refused: dict[str, str] = {}
+        self._spoiled: Counter[str] = Counter()
         self._running: dict[str, _Attempt] = {}
         self._holds: dict[str, set[str]] = defaultdict(set)
         self._ended: queue.Queue[_Attempt] = queue.Queue()
@@ -55,34 +57,53 @@ class Pool:
             self._admit(worker, profile)
         return self._profile
 
-    def run(self, requests: Sequence[Request]) -> Iterator[Any]:
-        """Results in the order in which they come."""
+    def run(
+        self, requests: Sequence[Request], is_spoiled: Callable[[Any], bool] = lambda _: False
+    ) -> Iterator[Any]:
+        """Results in the order in which they come. A spoiled one gets a second opinion."""
         waiting, left = list(requests), len(requests)
         losses: Counter[int] = Counter()
+        spoiled_by: dict[int, str] = {}
         self._attended = time.monotonic()
         while left:
-            for worker in self.members:
-                if waiting and worker not in self._running:
-                    self._start(worker, self._take(waiting, self._holds[worker]))
+            self._hand_out(waiting, spoiled_by if len(self.members) > 1 else {})
             for attempt in self._step():
-                if not any(attempt.request is request for request in requests):
+                task, outcome = id(attempt.request), attempt.outcome
+                if task not in map(id, requests):
                     continue  # Of an earlier call, which an error or Ctrl-C ended.
-                if not isinstance(attempt.outcome, Exception):
+                if isinstance(outcome, Exception):
+                    losses[task] += 1
+                    if losses[task] >= _MOST_LOSSES:
+                        raise MeasureError(
+                            f"one task failed on {_MOST_LOSSES} workers. The last: {outcome}"
+                        )
+                    waiting.insert(0, attempt.request)
+                elif is_spoiled(outcome) and task not in spoiled_by and len(self.members) > 1:
+                    spoiled_by[task] = attempt.worker
+                    waiting.insert(0, attempt.request)
+                else:
+                    if task in spoiled_by and not is_spoiled(outcome):
+                        self._blame(spoiled_by[task])
                     left -= 1
-                    yield attempt.outcome
-                    continue
-                losses[id(attempt.request)] += 1
-                if losses[id(attempt.request)] >= _MOST_LOSSES:
-                    raise MeasureError(
-                        f"one task failed on {_MOST_LOSSES} workers. The last: {attempt.outcome}"
-                    )
-                waiting.insert(0, attempt.request)
+                    yield outcome
 
-    @staticmethod
-    def _take(waiting: list[Request], held: set[str]) -> Request:
-        """The first of those for which the fewest builds must travel."""
-        absent = [sum(b.commit not in held for b in request.builds) for request in waiting]
-        return waiting.pop(absent.index(min(absent)))
+    def _hand_out(self, waiting: list[Request], not_for: dict[int, str]) -> None:
+        """Each idle worker takes the first of the requests for which the fewest builds travel."""
+        for worker in self.members:
+            absent = {
+                number: sum(built.commit not in self._holds[worker] for built in request.builds)
+                for number, request in enumerate(waiting)
+                if not_for.get(id(request)) != worker
+            }
+            if absent and worker not in self._running:
+                self._start(worker, waiting.pop(min(absent, key=absent.__getitem__)))
+
+    def _blame(self, worker: str) -> None:
+        self._spoiled[worker] += 1
+        if self._spoiled[worker] == _MOST_SPOILED and len(self.members) > 1:
+            self._refuse(
+                worker, "trials break there that work elsewhere. Run `ovslab doctor` on it."
+            )
 
     def _step(self) -> list[_Attempt]:
         """Waits a moment, and gives the builds and probes that ended in it, well or badly."""

@@ -1,6 +1,7 @@
 """Turns a trend's apparent steps into changes, by trials that played no part in finding them."""
 
-from collections.abc import Callable, Iterable, Iterator
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ovslab.search.check import Check, Checker
 from ovslab.search.evidence import Evidence, Unusable
@@ -35,9 +36,17 @@ class Detector:
     def spikes(self) -> set[str]:
         return {commit for plateau in self._plateaus() for commit in self._spikes_in(plateau)}
 
-    def changes(self, more_to_come: bool = False) -> Iterator[Check]:
-        """With `more_to_come`, the last point waits for the one that tells a spike from a step."""
-        waiting = list(self.trend.scores)[-1:] if more_to_come and self.dense else []
+    def changes(self, commits: Sequence[str] = ()) -> Iterator[Check]:
+        """`commits` are all that are to be measured. No step is sought across those still to
+        come, and their neighbours wait for them to tell a spike from a step."""
+        scores, skips = self.trend.scores, self.evidence.journal.skips
+        usable = (commit for commit in commits if commit not in skips)
+        groups = itertools.groupby(usable, scores.__contains__)
+        stretches = [list(group) for is_measured, group in groups if is_measured]
+        self.known += [(one[-1], other[0]) for one, other in itertools.pairwise(stretches)]
+        pending = {commit for commit in commits if commit not in scores and commit not in skips}
+        beside = (pair for pair in itertools.pairwise(commits) if not pending.isdisjoint(pair))
+        waiting = [commit for pair in beside for commit in pair] if self.dense else []
         while check := self._next_change(waiting):
             self.known.append((check.low, check.high))
             yield check

@@ -13,7 +13,6 @@ from ovslab.stats.changepoints import noise_of
 from ovslab.stats.scale import Scale
 
 Pair = tuple[float, float]  # The reference's figure, and the commit's.
-Known = dict[str, list[Pair] | None]  # By commit; None for the reference's own programs.
 
 
 @dataclass(frozen=True)
@@ -32,61 +31,67 @@ class Series:
         self.evidence, self.reference = evidence, reference
         self._question = f"beside the reference: {reference}"
         self._rule = evidence.criterion.rule()
+        self._digests: dict[str, str] = {}
+        # By digest: commits that build into the same programs share their trials.
+        self._pairs: dict[str, list[Pair]] = defaultdict(list)
+        self._probes: dict[int, dict[str, float]] = defaultdict(dict)
+        self._builds_read = self._trials_read = 0
 
     def measured(self) -> set[str]:
         """The commits that need no more work."""
-        pairs = self._pairs()
-        done = {commit for commit in pairs if not self._missing(commit, pairs)}
+        self._catch_up()
+        done = {commit for commit in self._digests if not self._missing(commit)}
         return done | set(self.evidence.journal.skips)
 
     def measure(self, commits: Sequence[str], until: float = math.inf) -> None:
-        """Oldest first, which keeps builds incremental. `until` is a monotonic time."""
+        """Each worker goes through its own stretch, oldest first, which keeps builds incremental.
+
+        `until` is a monotonic time.
+        """
         evidence, done = self.evidence, self.measured()
         left = [commit for commit in commits if commit not in done]
         while left and time.monotonic() < until:
             count = len(commits) - len(left)
             evidence.progress.status(f"commit {count + 1} of {len(commits)}", count, len(commits))
-            size = evidence.executor.width
-            batch, left = left[:size], left[size:]
+            stride = math.ceil(len(left) / evidence.executor.width)
+            batch = left[::stride]
+            del left[::stride]
             evidence.require([self.reference])
             evidence.build(batch)
             while groups := self._wanted(batch):
                 evidence.ask(self._question, groups, Variant())
 
     def trend(self, commits: Sequence[str]) -> Trend:
-        known, skips = self._pairs(), self.evidence.journal.skips
-        pairs = {
-            commit: known[commit] or []
-            for commit in commits
-            if commit in known and commit not in skips and not self._missing(commit, known)
-        }
+        usable = self.measured() - set(self.evidence.journal.skips)
+        pairs = {c: list(self._pairs[self._digests[c]]) for c in commits if c in usable}
         scale = self._scale([pair for those in pairs.values() for pair in those])
         repeats = {commit: _steps(those, scale) for commit, those in pairs.items()}
         scores = {commit: median(steps or [0.0]) for commit, steps in repeats.items()}
         noise = noise_of(set(map(tuple, repeats.values())))
         return Trend(scale, scores, pairs, noise, scale.distance(self._rule.threshold))
 
-    def _digests(self) -> dict[str, str]:
-        """Of each commit's first build, which is the one that the series measured."""
-        builds = reversed(self.evidence.journal.builds)
-        return {built.commit: built.digest for built in builds if not built.failure}
+    def _catch_up(self) -> None:
+        """Read what the journal has gained, so that a long range is not read again and again."""
+        journal = self.evidence.journal
+        for built in journal.builds[self._builds_read :]:
+            if not built.failure:  # The first build is the one that the series measures.
+                self._digests.setdefault(built.commit, built.digest)
+        for measured in journal.trials[self._trials_read :]:
+            figure = self.evidence.figure(measured.trial)
+            if measured.question != self._question or figure is None:
+                continue
+            (probe := self._probes[measured.probe])[measured.commit] = figure
+            if len(probe) == 2:
+                base = probe.pop(self.reference)
+                commit, head = probe.popitem()
+                self._pairs[self._digests[commit]].append((base, head))
+        self._builds_read, self._trials_read = len(journal.builds), len(journal.trials)
 
-    def _pairs(self) -> Known:
-        """Commits that build into the same programs share their trials."""
-        digests, by_digest = self._digests(), defaultdict(list)
-        for answer in self.evidence.answers(self._question):
-            commit = next(commit for commit in answer if commit != self.reference)
-            (base,), (head,) = (
-                self.evidence.figures([answer], side) for side in (self.reference, commit)
-            )
-            by_digest[digests[commit]].append((base, head))
-        own = digests.get(self.reference)
-        return {c: None if digest == own else by_digest[digest] for c, digest in digests.items()}
-
-    def _missing(self, commit: str, known: Known) -> int:
+    def _missing(self, commit: str) -> int:
         """Two pairs, and a third to outvote one of them if they disagree."""
-        pairs = known[commit]
-        if pairs is None or len(pairs) > 2:
+        digest = self._digests[commit]
+        pairs = self._pairs[digest]
+        if digest == self._digests.get(self.reference) or len(pairs) > 2:
             return 0
         if len(pairs) < 2:
             return 2 - len(pairs)
@@ -95,10 +100,10 @@ class Series:
         return int(abs(first - second) > scale.distance(self._rule.threshold))
 
     def _wanted(self, batch: Sequence[str]) -> list[tuple[str, str]]:
-        known, digests = self._pairs(), self._digests()
+        self._catch_up()
         usable = (commit for commit in batch if commit not in self.evidence.journal.skips)
-        distinct = {digests[commit]: commit for commit in usable}.values()
-        return [(self.reference, c) for c in distinct for _ in range(self._missing(c, known))]
+        distinct = {self._digests[commit]: commit for commit in usable}.values()
+        return [(self.reference, c) for c in distinct for _ in range(self._missing(c))]
 
     def _scale(self, pairs: Sequence[Pair]) -> Scale:
         base, head = zip(*(pairs or [(1.0, 1.0)]), strict=True)

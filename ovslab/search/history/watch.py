@@ -138,9 +138,8 @@ class _Call:
                 if any(self.series.trend(self.commits).pairs.values()):  # The reference works.
                     self.ledger.reference = self.series.reference
                     self.ledger.save(self.folder)
-            is_whole = self.series.measured() >= set(self.commits)
-            self._judge(more_to_come=not is_whole)
-            if is_whole:
+            self._judge()
+            if self.series.measured() >= set(self.commits):
                 return
 
     def _anchor(self) -> None:
@@ -153,10 +152,10 @@ class _Call:
         self.evidence.anchors = [self.series.reference]
         self.evidence.require([self.series.reference])
 
-    def _judge(self, more_to_come: bool) -> None:
+    def _judge(self) -> None:
         trend = self.series.trend(self.commits)
         detector = self._detector(trend)
-        for check in detector.changes(more_to_come):
+        for check in detector.changes(self.commits):
             change = self.reporter.describe(check)
             inside = _between(trend, change)
             self.account.findings.append(Finding(change=change, inside=inside or 0))
