@@ -13,6 +13,7 @@ from ovslab.openflow.simulated.switch import SimulatedSwitch
 
 _MOST_UNSENT = 4 << 20  # Past this we stop reading, as a switch would whose answers nobody takes.
 _QUIET_SECONDS = 0.1
+_TRICKLE_BYTES = 1 << 15
 
 
 @dataclass(eq=False)
@@ -28,6 +29,10 @@ class Fleet:
     def __init__(self, dial: Callable[[], socket.socket], versions: Collection[int]) -> None:
         self.dial = dial
         self.versions = versions
+        # Seconds to let a trickle gather. Waking for each message costs us and the controller more
+        # than the message does, and we would look busy with time to spare.
+        self.nap = 0.0
+        self._bytes_in_step = 0
         self._peers: dict[int, Peer] = {}  # By descriptor.
         self._poller = select.epoll()
         self._of_closed: Counter[str] = Counter()
@@ -102,7 +107,9 @@ class Fleet:
 
     def step(self, seconds: float) -> list[Peer]:
         """Wait up to this long for work, and do it. Returns the peers that heard something."""
-        heard = []
+        if self.nap and 0 < self._bytes_in_step < _TRICKLE_BYTES:
+            time.sleep(self.nap)
+        heard, self._bytes_in_step = [], 0
         for descriptor, events in self._poller.poll(max(0, seconds)):
             peer = self._peers[descriptor]
             answer = b""
@@ -131,6 +138,7 @@ class Fleet:
         except OSError:
             data = b""
         peer.heard_at = time.monotonic()
+        self._bytes_in_step += len(data)
         if not data:
             raise MeasureError(
                 f"the controller closed the connection of {name}. Its log may say why."

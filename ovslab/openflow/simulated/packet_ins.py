@@ -18,6 +18,8 @@ from ovslab.openflow.simulated.switch import MARK
 Response = Literal["auto", "packet_out", "flow_mod"]
 
 _PROBE_SECONDS = 1.0
+# Short enough that no controller under two million responses a second runs out of work.
+_NAP_FROM_WINDOW, _NAP_PER_PACKET_IN = 100, 0.25e-6
 
 
 def _mac(dpid: int, host: int) -> bytes:
@@ -103,11 +105,13 @@ class PacketIns:
                 self.response = "flow_mod"
         self.fleet.settle()
         self.idle_round_trip = min(self._round_trip(peers[0]) for _ in range(3))
+        if self.window >= _NAP_FROM_WINDOW:
+            self.fleet.nap = min(0.001, self.window * len(peers) * _NAP_PER_PACKET_IN)
         self.start_afresh()
 
     def held_back_by_window(self, responses_per_s: float) -> bool:
         """Whether it takes about a window of packet-ins just to fill the way there and back."""
-        on_the_way = responses_per_s / len(self._sources) * self.idle_round_trip
+        on_the_way = responses_per_s / len(self._sources) * (self.idle_round_trip + self.fleet.nap)
         return self.window > 1 and on_the_way > 0.4 * self.window
 
     def run(self, until: float) -> None:

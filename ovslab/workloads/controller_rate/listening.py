@@ -9,6 +9,7 @@ from ovslab.openflow.simulated.fleet import Fleet
 from ovslab.workloads.rates import Timeline
 
 _POLL_SECONDS = 0.05
+_NAP_SECONDS = 0.0002  # The most that it adds to a job's time.
 
 
 class Listener:
@@ -20,6 +21,7 @@ class Listener:
         self.timeline = Timeline(time.monotonic(), fleet.received())
         self.first_at: float | None = None  # When the first flow-mod came.
         self._before = fleet.flow_mods
+        fleet.nap = _NAP_SECONDS
         if trigger:
             trigger.pull()
 
