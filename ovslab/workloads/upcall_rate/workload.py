@@ -81,11 +81,12 @@ class UpcallRate(Workload):
                 lab.ovs.appctl("revalidator/purge")
                 steps.append(storm.offer(rate, self.duration, self.timeout))
         result = self.summarize(sorted(steps, key=lambda step: step.asked))
-        misses = observed.switch_counters.get("datapath_misses")
-        if misses is not None and misses < 0.9 * result.counters["packet_in"]:
+        # Not its misses: past its flow limit, the netdev datapath counts upcalls as lost instead.
+        hits = observed.switch_counters.get("datapath_hits", 0)
+        if hits > 0.1 * result.counters["packet_in"]:
             result.problems.append(
-                f"only {misses:,.0f} of {result.counters['packet_in']:,} packet-ins came from a "
-                "miss in the datapath's cache, so the flows were not new to it."
+                f"{hits:,.0f} of {result.counters['sent']:,} frames hit the datapath's cache, "
+                "so their flows were not new to it."
             )
         return result
 
