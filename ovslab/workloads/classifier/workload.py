@@ -20,13 +20,13 @@ from ovslab.workloads.classifier.trial import LONGEST_WARMUP, ClassifierTrial
 _METRICS = {
     "throughput_mpps": Metric(label="throughput", unit="Mpps", better="higher"),
     "cycles_per_packet": Metric(label="cost per packet", unit="cycles"),
-    "lookups_per_hit": Metric(label="subtable lookups per hit", unit=""),
+    "lookups_per_hit": Metric(label="lookups per hit", unit=""),
     "megaflows": Metric(label="megaflows", unit=""),
     "masks": Metric(label="megaflow masks", unit=""),
     "upcalls": Metric(label="upcalls", unit=""),
-    "insert_ms": Metric(label="time to insert the table", unit="ms"),
-    "churn_mpps": Metric(label="throughput while rules change", unit="Mpps", better="higher"),
-    "ceiling_mpps": Metric(label="throughput under one rule", unit="Mpps", better="higher"),
+    "insert_ms": Metric(label="insertion time", unit="ms"),
+    "churn_mpps": Metric(label="rate under churn", unit="Mpps", better="higher"),
+    "ceiling_mpps": Metric(label="I/O ceiling", unit="Mpps", better="higher"),
 }
 
 
