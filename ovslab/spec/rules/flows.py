@@ -12,7 +12,7 @@ from ovslab.spec.rules.model import (
     excerpt,
 )
 
-ACTIONS = re.compile(r"(?:^|[\s,\"'])actions?\s*[=:]\s*")
+ACTIONS = re.compile(r"action(?<![^\s,\"']action)s?\s*[=:]\s*")  # A literal start is found fast.
 TIMEOUTS = ("idle_timeout", "hard_timeout")
 # What has no bearing on a lookup: a dump's statistics, and the flags of a flow-mod.
 _BOOKKEEPING = frozenset(
@@ -64,7 +64,7 @@ def read_flow(line: int, text: str) -> Rule:
 
 
 def _terms(head: str) -> list[str]:
-    if " " in head:
+    if " =" in head or "= " in head:
         head = re.sub(r" ?= ?", "=", head)
     if '"' not in head and "(" not in head and ":" not in head:
         return head.replace(",", " ").split()

@@ -88,6 +88,9 @@ def _joined(held: _Piece, piece: _Piece) -> str | None:
     if before.endswith("\\"):
         bare = before[:-1]
         return bare + " " * (_is_word_break(bare, after) and not bare.endswith(" ")) + after
+    is_open = before.count('"') % 2 or before.count("(") > before.count(")")
+    if not is_open and "actions=" in before and "actions=" in after:
+        return None  # By far the most usual case.
     command = ADD_FLOW.search(before)
     if not after or not (command or before.endswith("ovs-ofctl") or starts_flow(before)):
         return None
@@ -96,7 +99,6 @@ def _joined(held: _Piece, piece: _Piece) -> str | None:
     if _STARTS_COMMAND.match(after) or ADD_FLOW.search(after) or DUMP_HEADER.match(after):
         return None
     full = held.width + 1 + len(after.partition(" ")[0]) > _NARROWEST_WRAP
-    is_open = before.count('"') % 2 or before.count("(") > before.count(")")
     if not ACTIONS.search(before):
         goes_on = before.endswith((",", "=")) or after[0] == "," or ACTIONS.match(after)
         wrapped = is_open or goes_on or command or full

@@ -183,6 +183,7 @@ def _term(term: str) -> tuple[tuple[str, Bits], ...] | None:
         raise ValueError(f"{term[:70]} {error if ours else 'has no value of that field'}") from None
 
 
+@functools.lru_cache(maxsize=1 << 17)  # Checking a table and aiming at it each ask.
 def parse_match(match: str) -> Match:
     """Raises ValueError for a value that OVS would not take either. Unknown fields pass."""
     header: Header = {}

@@ -13,6 +13,7 @@ from ovslab.spec.rules.lines import ADD_FLOW, Line, starts_flow
 from ovslab.spec.rules.model import LONGEST_RULE, MOST_RULES, Fault, excerpt, too_many
 
 _DEEPEST = 8
+_USUAL_STARTS = ("priority=", "cookie=", "table=")  # These spare large tables every other test.
 _STATEMENT = re.compile(r"""(?:\(\([^()]*\)\)|"[^"]*"|'[^']*'|&(?!&)|[^;&])+""")
 _ASSIGNMENT = re.compile(r"(?:export )?([A-Za-z_]\w*)=(\S*|\"[^\"]*\"|'[^']*'|\$\(.*\))")
 _EXPANSION = re.compile(
@@ -86,6 +87,8 @@ class Script:
 
     def _flow_in(self, line: Line) -> str | None:
         text = line.text
+        if text.startswith(_USUAL_STARTS) and "$" not in text:
+            return text
         command = ADD_FLOW.search(text)
         if command and (not command.start() or _PASSED_OVER.match(text) or ACTIONS.search(text)):
             self.has_commands = True
