@@ -84,8 +84,10 @@ class Board:
     def set_up(self, options: RunOptions, progress: Progress) -> list[Bench]:
         """Every row's benches, so that what cannot run here fails before the first trial."""
         for row in self.rows:
-            base = Bench(row.case.base, row.matchup.base, options, progress)
-            row.benches = base, Bench(row.case.head, row.matchup.head, options, progress)
+            builds = row.matchup.base, row.matchup.head
+            base = Bench(row.case.base.suited_to(*builds), builds[0], options, progress)
+            head = Bench(row.case.head.suited_to(*builds), builds[1], options, progress)
+            row.benches = base, head
         return [bench for row in self.rows for bench in row.benches or ()]
 
     def run(

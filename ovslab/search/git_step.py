@@ -44,6 +44,7 @@ def judge_commit(
     if head.digest == base.digest:
         return "good", "it builds into the same programs as the good end"
     sides = base.installation, head.installation
+    plan = plan.suited_to(*sides)
     first, second = (Bench(plan, side, RunOptions(pox=pox), progress) for side in sides)
     duel = Duel((first, second), (sides[0].label, sides[1].label), criterion, None, most_pairs)
     run_duels([("", duel)], progress=progress)
