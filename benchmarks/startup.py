@@ -1,7 +1,7 @@
 """Start to first reply plus tear-down, beside stock Mininet.
 
-Our time includes starting and ending OVS's daemons and serving the link delay. Stock Mininet finds
-the daemons running, and has no delay where netem is missing.
+Our time includes starting and ending OVS and the controllers, and the link delay. Stock Mininet
+finds those running, and has no delay where netem is missing.
 """
 
 import statistics
@@ -22,10 +22,12 @@ def stock(caller: Connection, blueprint: Blueprint) -> None:
     lab = Lab(blueprint)
     lab.processes.run(["ip", "link", "set", "lo", "up"])
     lab.ovs.start(cpus=[])
+    lab.controllers.start(None, protocols=[], cpus=[])
+    lab.controllers.wait_until_listening()
     script = Path(__file__).with_name("stock_mininet.py")
     shape = [str(len(blueprint.network.switches)), blueprint.datapath, blueprint.delay]
     start = time.monotonic()
-    lab.processes.run(["/usr/bin/python3", "-I", script, *shape], seconds=600)
+    lab.processes.run(["/usr/bin/python3", "-I", script, *shape], seconds=120)
     caller.send(time.monotonic() - start)
 
 

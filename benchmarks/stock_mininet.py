@@ -8,7 +8,7 @@ from functools import partial
 
 from mininet.link import TCLink
 from mininet.net import Mininet
-from mininet.node import OVSController, OVSSwitch
+from mininet.node import OVSSwitch, RemoteController
 from mininet.topo import LinearTopo
 
 switches, datapath, delay = int(sys.argv[1]), sys.argv[2], sys.argv[3]
@@ -18,7 +18,7 @@ net = Mininet(
     LinearTopo(switches, 3),
     switch=partial(OVSSwitch, datapath="kernel" if datapath == "kernel" else "user"),
     link=partial(TCLink, **shape),
-    controller=OVSController,
+    controller=partial(RemoteController, port=6653),
     waitConnected=True,
 )
 net.start()

@@ -6,6 +6,7 @@ from pydantic.json_schema import models_json_schema
 
 from ovslab import workloads
 from ovslab.spec.experiment import Experiment, TopologyChoice
+from ovslab.spec.model import Model
 from ovslab.spec.topology import Topology
 
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
@@ -18,7 +19,7 @@ def topology_schema() -> dict[str, Any]:
 
 def experiment_schema() -> dict[str, Any]:
     kinds = {kind: model for kind in workloads.kinds() if (model := workloads.find(kind))}
-    models = [Experiment, TopologyChoice, Topology, *kinds.values()]
+    models: list[type[Model]] = [Experiment, TopologyChoice, Topology, *kinds.values()]
     references, schema = models_json_schema([(model, "validation") for model in models])
     reference = {model: ref for (model, _), ref in references.items()}
     definitions = schema["$defs"]
