@@ -1,6 +1,7 @@
 """Reading users' files, and writing files that belong to the user who typed `sudo`."""
 
 import contextlib
+import fcntl
 import os
 import pwd
 import stat
@@ -94,6 +95,20 @@ def make_folder(path: Path) -> Path:
                 folder.mkdir(exist_ok=True)
                 give_to_user(folder)
     return path
+
+
+@contextlib.contextmanager
+def locked_folder(folder: Path, if_taken: str) -> Iterator[None]:
+    """Keep other processes out of a folder; `if_taken` is the error if one is in it already."""
+    descriptor = os.open(make_folder(folder), os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise MeasureError(f"{folder}: {if_taken}") from None
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def write_file(path: Path, content: str | bytes) -> None:

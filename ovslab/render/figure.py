@@ -4,6 +4,7 @@ import contextlib
 import io
 import itertools
 import re
+import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -80,7 +81,7 @@ class Figure:
 
 def _tick(value: float, _: object) -> str:
     for size, suffix in ((1e6, "M"), (1e3, "k")):
-        if abs(value) >= 10 * size or (size == 1e6 and abs(value) >= size):
+        if abs(value) >= size:
             return f"{value / size:g}{suffix}"
     return f"{value:g}" if abs(value) >= 1e-4 else format_number(round(value, 9))
 
@@ -97,7 +98,8 @@ def figure(
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Of glyphs that its font lacks; the browser sets the text.
         canvas = matplotlib.figure.Figure(figsize=size, layout="constrained")
-        drawn = Figure(canvas.add_subplot(xlabel=_clip(x_label), ylabel=_clip(y_label, 44)))
+        y_label = textwrap.fill(_clip(y_label), 32)
+        drawn = Figure(canvas.add_subplot(xlabel=_clip(x_label), ylabel=y_label))
         yield drawn
         for axis in (drawn.axes.xaxis, drawn.axes.yaxis):
             if isinstance(axis.get_major_formatter(), ScalarFormatter | LogFormatter):

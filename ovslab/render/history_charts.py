@@ -73,7 +73,7 @@ def trend_chart(history: History) -> Markup:
         elif is_ratio:  # Noise must not fill the picture and look like a trend.
             low_end, high_end = axes.get_ylim()
             margin = 2 * history.criterion.threshold_pct / 100
-            axes.set_ylim(min(low_end, 1 - margin), max(high_end, 1 + margin))
+            axes.set_ylim(max(0, min(low_end, 1 - margin)), max(high_end, 1 + margin))
 
     def link(text: re.Match[str]) -> str:
         if not 0 < int(text[1]) <= len(changes):

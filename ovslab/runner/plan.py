@@ -44,16 +44,22 @@ class Plan:
     @property
     def spec(self) -> dict[str, Any]:
         """An experiment file that needs no catalog and no template, with every default filled."""
-        spec = self.experiment.model_dump(mode="json", exclude_none=True)
-        spec["topology"] = self.network.topology.model_dump(mode="json", exclude_none=True)
-        spec["workload"] = self.workload.model_dump(mode="json", exclude_none=True)
+        return self._dump(exclude_none=True)
+
+    def _dump(self, **options: Any) -> dict[str, Any]:
+        spec = self.experiment.model_dump(mode="json", **options)
+        spec["topology"] = self.network.topology.model_dump(mode="json", **options)
+        spec["workload"] = self.workload.model_dump(mode="json", **options)
         return spec
 
     @property
     def fingerprint(self) -> str:
-        """Equal for plans whose trials are alike, the contents of the files they name included."""
+        """Equal for plans whose trials are alike, the contents of the files they name included.
+
+        Saved searches are found by it, so defaults stay out: a new key must not change it.
+        """
         apart = ("description", "trials", "expect", "control")
-        spec = {key: value for key, value in self.spec.items() if key not in apart}
+        spec = {k: v for k, v in self._dump(exclude_defaults=True).items() if k not in apart}
         digest = hashlib.sha256(json.dumps(spec, sort_keys=True).encode())
         for file in self.document.files:
             digest.update(file.read_bytes())

@@ -87,11 +87,12 @@ def _sweep(plan: Plan, values: list[dict[str, Any]], runs: list[Run]) -> Sweep:
         network=runs[-1].network,
         metric_info={name: info for run in runs for name, info in run.metric_info.items()},
     )
+    everywhere = set(first.warnings).intersection(*(run.warnings for run in runs))
     for number, (chosen, run) in enumerate(zip(values, runs, strict=True), 1):
         point = Point(values=chosen, metrics=run.metrics, valid=run.valid, folder=f"point-{number}")
         point.facts = run.valid_trials[-1].facts if run.valid_trials else {}
         sweep.points.append(point)
-        sweep.warn(*run.warnings)
+        sweep.warn(*(w if w in everywhere else f"{point.label}: {w}" for w in run.warnings))
         sweep.problems += [f"{point.label}: {problem}" for problem in run.problems]
         sweep.expectations += [
             Expectation(text=f"{point.label}: {e.text}", met=e.met) for e in run.expectations

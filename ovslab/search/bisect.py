@@ -12,7 +12,6 @@ from ovslab.builds.cache import fingerprint
 from ovslab.builds.options import BuildOptions
 from ovslab.builds.repository import Repository
 from ovslab.errors import InputError, MeasureError, suggest
-from ovslab.files import make_folder
 from ovslab.progress import SILENT, Progress
 from ovslab.results import store
 from ovslab.results.bisection import Bisection, End, Sought
@@ -106,7 +105,7 @@ class Bisector:
     ) -> Bisection:
         """Whatever the folder's journal holds is not done again. `deadline` is a monotonic time."""
         result = self._new_result(command, key or self.key)
-        with resume.claimed(make_folder(folder), result.key):
+        with resume.claimed(folder, result.key):
             journal = Journal(folder)
             store.save(result, folder)
             if journal.builds:

@@ -9,7 +9,7 @@ from ovslab.search.engine import Search
 from ovslab.search.evidence import Answer, Unusable
 
 # For a huge step, and for another.
-_EXPLAINED_PAIRS = {True: 2, False: 4}
+_EXPLAINED_PAIRS = {True: 3, False: 4}
 _CONTROL_PAIRS = {True: 4, False: 9}
 
 

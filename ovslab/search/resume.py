@@ -1,12 +1,11 @@
 """Chooses a search's folder: that of the same search, if one was left unfinished."""
 
 import contextlib
-import fcntl
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ovslab.errors import InputError, MeasureError
+from ovslab.errors import InputError
+from ovslab.files import locked_folder
 from ovslab.results import store
 from ovslab.search import journal
 
@@ -25,16 +24,7 @@ def folder_for(name: str, key: str, out: Path | None, fresh: bool = False) -> Pa
 @contextlib.contextmanager
 def claimed(folder: Path, key: str) -> Iterator[None]:
     """Keep a second search out of the folder, and another search's journal out of this one."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise MeasureError(
-                f"{folder}: the same search is running there now. Wait for it, or add --fresh."
-            ) from None
+    with locked_folder(folder, "the same search is running there now. Wait, or add --fresh."):
         if (folder / journal.FILE).exists() and store.read_document(folder).get("key") != key:
             raise InputError(f"{folder}: holds another search. Choose another folder.")
         yield
-    finally:
-        os.close(descriptor)

@@ -7,9 +7,7 @@ series-KEY/change-*/         each change's own result
 """
 
 import contextlib
-import fcntl
 import json
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,8 +15,8 @@ from pydantic import ValidationError
 
 from ovslab.builds.builder import Builder
 from ovslab.builds.cache import fingerprint
-from ovslab.errors import InputError, MeasureError
-from ovslab.files import make_folder, write_file
+from ovslab.errors import InputError
+from ovslab.files import locked_folder, write_file
 from ovslab.results import store
 from ovslab.results.criterion import Criterion
 from ovslab.results.history import Change
@@ -122,14 +120,5 @@ def claimed(folder: Path) -> Iterator[None]:
             kind = store.read_document(folder)["kind"]
         if kind != "history":
             raise InputError(f'{folder}: holds a result of kind "{kind}". Give another --out.')
-    descriptor = os.open(make_folder(folder), os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise MeasureError(
-                f"{folder}: another history is running there. Wait, or give another --out."
-            ) from None
+    with locked_folder(folder, "another history is running there. Wait, or give another --out."):
         yield
-    finally:
-        os.close(descriptor)
