@@ -7,13 +7,15 @@ mount -t sysfs sysfs /sys
 mkdir -p /dev/pts
 mount -t devpts devpts /dev/pts
 mount -t tmpfs tmpfs /run
-mkdir -p /run/lock /run/work /run/lib /run/host-tmp
+mkdir -p /run/lock /run/work /run/lib /run/kept
 mount -t hostfs -o "${work:?}" none /run/work
 
 # ovsdb-server wants a writable /tmp, and the checkout may lie below the host's.
-mount --bind /tmp /run/host-tmp
+top=$(echo "$0" | cut -d/ -f1-3)
+mount --bind "$top" /run/kept
 mount -t tmpfs tmpfs /tmp
-for folder in /run/host-tmp/*/; do ln -s "$folder" /tmp/; done
+mkdir -p "$top"
+mount --move /run/kept "$top"
 
 # Let the kernel load its modules on demand, as a user's does.
 ln -s /usr/lib/uml/modules /run/lib/modules
