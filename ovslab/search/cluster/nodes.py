@@ -61,7 +61,8 @@ def connected(endpoint: Endpoint) -> Iterator[Any]:
         try:
             yield client
         finally:
-            with contextlib.suppress(OSError):
+            # With its scheduler gone, closing fails in many ways, and none may hide the real cause.
+            with contextlib.suppress(Exception):
                 client.close(timeout=5)
 
 
