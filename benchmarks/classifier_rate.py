@@ -4,12 +4,16 @@ It also checks the expected order: the 7-rule table beats the larger two, and th
 speeds up the largest. Needs root and an ovs-vswitchd with DPDK. Usage: [ROUNDS]
 """
 
+import math
 import re
 import statistics
 import subprocess
 import sys
 import tempfile
 
+from scipy import stats
+
+from benchmarks.targets import Targets, valid_trial
 from ovslab import catalog, quiet
 from ovslab.lab.installation import Installation
 from ovslab.progress import SILENT
@@ -50,9 +54,7 @@ def bench(rules: int, *settings: str) -> Bench:
 
 
 def ours(bench: Bench) -> float:
-    trial = bench.trial()
-    assert trial.valid, trial.problems
-    return statistics.fmean(trial.values("throughput_mpps"))
+    return statistics.fmean(valid_trial(bench).values("throughput_mpps"))
 
 
 def by_hand(bench: Bench) -> float:
@@ -69,33 +71,25 @@ def by_hand(bench: Bench) -> float:
     return (int(last) - int(first)) / (float(end) - float(start)) / 1e6
 
 
-def main(rounds: int) -> int:
-    largest = bench(67)
-    ways = {
-        "67 rules, by hand": (by_hand, largest),
-        "67 rules": (ours, largest),
-        "17 rules": (ours, bench(17)),
-        "7 rules": (ours, bench(7)),
-        "67 rules, cache on": (ours, bench(67, "workload.emc=on")),
-    }
-    rates: dict[str, list[float]] = {name: [] for name in ways}
+def main(rounds: int) -> None:
+    targets, largest = Targets(), bench(67)
+    rates: dict[object, list[float]] = {by_hand: [], ours: []}
     for turn in range(rounds):
-        for name in list(ways)[:: -1 if turn % 2 else 1]:
-            measure, subject = ways[name]
-            rates[name].append(measure(subject))
-    median = {name: statistics.median(values) for name, values in rates.items()}
-    for name, values in rates.items():
-        print(f"{name:20}{median[name]:6.2f} Mpps  ({min(values):.2f} to {max(values):.2f})")
-    ratio = median["67 rules"] / median["67 rules, by hand"]
-    targets = {
-        f"ours / by hand = {ratio:.3f}, within {TOLERANCE:.0%}": abs(ratio - 1) <= TOLERANCE,
-        "7 rules are fastest": median["7 rules"] > max(median["17 rules"], median["67 rules"]),
-        "the cache raises the rate": median["67 rules, cache on"] > median["67 rules"],
-    }
-    for target, met in targets.items():
-        print(f"{'met' if met else 'MISSED'}: {target}")
-    return int(not all(targets.values()))
+        for way in list(rates)[:: -1 if turn % 2 else 1]:
+            rates[way].append(way(largest))
+    changes = [math.log(a / b) for a, b in zip(rates[ours], rates[by_hand], strict=True)]
+    low, high = map(math.exp, stats.ttest_1samp(changes, 0).confidence_interval())
+    ratio, rate = math.exp(statistics.fmean(changes)), statistics.median(rates[ours])
+    what = f"67 rules at {rate:.2f} Mpps, ×{ratio:.3f} of by hand (95 %: {low:.3f} to {high:.3f})"
+    targets.check(what, abs(ratio - 1) <= TOLERANCE)
+    seven, seventeen, cached = (
+        statistics.median(ours(other) for _ in range(3))
+        for other in (bench(7), bench(17), bench(67, "workload.emc=on"))
+    )
+    targets.check(f"7 rules: {seven:.2f} Mpps; 17: {seventeen:.2f}", seven > max(seventeen, rate))
+    targets.check(f"67 rules with the cache: {cached:.2f} Mpps", cached > rate)
+    targets.exit()
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 7))
+    main(int(sys.argv[1]) if sys.argv[1:] else 20)

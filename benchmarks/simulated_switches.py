@@ -56,18 +56,15 @@ def measure(command: list[str], metric: str, *settings: str) -> tuple[float, dic
     return statistics.median(trial.values(metric)), trial.facts
 
 
-def report(met: bool, text: str) -> bool:
-    print(f"{'met   ' if met else 'MISSED'} {text}")
-    return met
+def main() -> None:
+    from benchmarks.targets import Targets
 
-
-def main() -> int:
-    results = []
+    targets = Targets()
     for version, name in wire.VERSION_NAMES.items():
         flooder = [sys.executable, str(Path(__file__).resolve()), "{port}", str(version)]
         taken, _ = measure(flooder, "flows_per_s", "workload.mode=listen", "workload.duration=3s")
         text = f"OpenFlow {name}: {taken:,.0f} flow-mods/s taken in; target {LEAST_FLOW_MODS:,}"
-        results.append(report(taken >= LEAST_FLOW_MODS, text))
+        targets.check(text, taken >= LEAST_FLOW_MODS)
 
         drive = (TESTCONTROLLER, "responses_per_s", f"workload.openflow={name}")
         rate, facts = measure(*drive)
@@ -79,11 +76,11 @@ def main() -> int:
             f"{facts['generator_busy_pct']:.0f} % busy; ×{wider / rate:.2f} with 4× the window"
         )
         met = at_limit and not facts["generator_limited"] and wider / rate <= MOST_GAIN
-        results.append(report(met, text))
-    return int(not all(results))
+        targets.check(text, met)
+    targets.exit()
 
 
 if __name__ == "__main__":
     if len(sys.argv) == 3:
         flood(int(sys.argv[1]), int(sys.argv[2]))
-    sys.exit(main())
+    main()

@@ -15,9 +15,11 @@ class Targets:
         print("{cpus} × {cpu}, Linux {kernel}, Python {python}".format(**machine.describe()))
 
     def at_most(self, what: str, value: float, limit: float) -> None:
-        self.missed |= value > limit
-        verdict = "MISSED" if value > limit else "met"
-        print(f"{verdict:<7}{what}: {value:.3g} (at most {limit:g})", flush=True)
+        self.check(f"{what}: {value:.3g} (at most {limit:g})", value <= limit)
+
+    def check(self, what: str, met: bool) -> None:
+        self.missed |= not met
+        print(f"{'met' if met else 'MISSED':<7}{what}", flush=True)
 
     def exit(self) -> None:
         sys.exit(int(self.missed))
