@@ -31,9 +31,11 @@ def growth(targets: Targets) -> None:
     for switches in SWITCHES:
         shape = f"topology.vars={{switches: {switches}, delay: 1ms}}"
         network = bench("rtt_flows", ONE_PING, "controller=builtin", shape)
-        seconds = min(valid_trial(network).seconds["total"] for _ in range(2))
+        # The ping is left out: it is OVS's time, for a path that grows with the network.
+        times = valid_trial(network).seconds
+        seconds, ping = times["total"] - times["sampling"], times["sampling"]
         megabytes, hosts = lab_megabytes(network), 3 * switches
-        print(f"       {hosts} hosts: {seconds:.2f} s, {megabytes:.0f} MB", flush=True)
+        print(f"       {hosts} hosts: {seconds:.2f} s, {megabytes:.0f} MB; first ping {ping:.2f} s")
         per_host.append((seconds / hosts, megabytes / hosts))
     # Linear growth keeps the cost of a host level; quadratic growth would raise it fourfold.
     for index, what in enumerate(("time", "memory")):

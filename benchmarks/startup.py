@@ -15,7 +15,7 @@ from ovslab.lab.blueprint import Blueprint
 from ovslab.lab.lab import Lab
 from ovslab.runner.bench import Bench
 
-ONE_PING = "workload={count: 1, warmup: 0, interval: 10us}"
+ONE_PING = "workload={count: 1, warmup: 0, interval: 10us, timeout: 60s}"
 
 
 def stock(caller: Connection, blueprint: Blueprint) -> None:
