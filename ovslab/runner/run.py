@@ -87,18 +87,21 @@ def _sweep(plan: Plan, values: list[dict[str, Any]], runs: list[Run]) -> Sweep:
         network=runs[-1].network,
         metric_info={name: info for run in runs for name, info in run.metric_info.items()},
     )
-    everywhere = set(first.warnings).intersection(*(run.warnings for run in runs))
+    warned: dict[str, list[str]] = {}
     for number, (chosen, run) in enumerate(zip(values, runs, strict=True), 1):
         point = Point(values=chosen, metrics=run.metrics, valid=run.valid, folder=f"point-{number}")
         point.facts = run.valid_trials[-1].facts if run.valid_trials else {}
         sweep.points.append(point)
-        sweep.warn(*(w if w in everywhere else f"{point.label}: {w}" for w in run.warnings))
+        for warning in run.warnings:
+            warned.setdefault(warning, []).append(point.label)
         sweep.problems += [f"{point.label}: {problem}" for problem in run.problems]
         sweep.expectations += [
             Expectation(text=f"{point.label}: {e.text}", met=e.met) for e in run.expectations
         ]
         for name, count in run.counters.items():
             sweep.counters[name] = sweep.counters.get(name, 0) + count
+    for warning, labels in warned.items():
+        sweep.warn(warning if len(labels) == len(runs) else f"{warning} (At {'; '.join(labels)}.)")
     return sweep
 
 
