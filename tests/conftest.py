@@ -12,10 +12,14 @@ POX_HOME = os.environ.get("POX_HOME")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def no_pox_unless_asked():
-    """`auto` means the built-in controller in tests, though $POX_HOME is set."""
+def plain_environment():
+    """Tests get POX, or a user behind `sudo`, only where they ask for it.
+
+    That user could not read pytest's temporary folders, which are root's.
+    """
     with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("POX_HOME", raising=False)
+        for name in ("POX_HOME", "SUDO_UID", "SUDO_GID", "SUDO_USER"):
+            patch.delenv(name, raising=False)
         yield
 
 
