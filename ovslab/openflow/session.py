@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ovslab.errors import MeasureError
 from ovslab.openflow import flows, wire
+from ovslab.openflow.sending import send_what_fits
 
 _REQUEST_XID = 0xFFFFFFF0  # No flow has this number.
 
@@ -54,7 +55,7 @@ class Session:
             for message in self._framer.feed(data):
                 if message[1] == wire.ECHO_REQUEST:
                     self._unsent += bytes([self.version, wire.ECHO_REPLY]) + message[2:]
-                    self._send()
+                    send_what_fits(self.sock, self._unsent)
                 elif message[1] == wire.ERROR:
                     self._note_error(message)
                 else:
@@ -75,25 +76,17 @@ class Session:
             self.first_refused = wire.xid_of(message)
         self.errors[kind, code] += 1
 
-    def _send(self) -> None:
-        try:
-            del self._unsent[: self.sock.send(self._unsent)]
-        except BlockingIOError:
-            pass
-        except OSError:  # It has hung up, and what it said last is still to be read.
-            self._unsent.clear()
-
     def _request(self, messages: bytes) -> bytes:
         """Reads while it writes: a switch stops reading when nobody takes its errors."""
         self._unsent += messages
-        self._send()
+        send_what_fits(self.sock, self._unsent)
         poller = select.poll()
         while True:
             poller.register(self.sock, select.POLLIN | (select.POLLOUT if self._unsent else 0))
             if not poller.poll(self.patience * 1000):
                 raise MeasureError(f"the switch hung: no OpenFlow answer in {self.patience:g} s.")
             if self._unsent:
-                self._send()
+                send_what_fits(self.sock, self._unsent)
             for reply in [m for m in self.receive() if wire.xid_of(m) == _REQUEST_XID]:
                 return reply
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from ovslab.errors import MeasureError
 from ovslab.openflow import wire
+from ovslab.openflow.sending import send_what_fits
 from ovslab.openflow.simulated.switch import SimulatedSwitch
 
 _MOST_UNSENT = 4 << 20  # Past this we stop reading, as a switch would whose answers nobody takes.
@@ -93,12 +94,7 @@ class Fleet:
 
     def send(self, peer: Peer, data: bytes | memoryview) -> None:
         peer.unsent += data
-        try:
-            del peer.unsent[: peer.sock.send(peer.unsent)]
-        except BlockingIOError:
-            pass
-        except OSError:  # It has hung up, and what it said last is still to be read.
-            peer.unsent.clear()
+        send_what_fits(peer.sock, peer.unsent)
         events = select.EPOLLOUT if peer.unsent else 0
         events |= select.EPOLLIN if len(peer.unsent) < _MOST_UNSENT else 0
         if events != peer.events:
