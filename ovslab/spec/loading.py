@@ -42,8 +42,10 @@ def parse_setting(setting: str) -> tuple[str, Any]:
         if text.lstrip().startswith(("[", "{")):
             raise
         value = text
-    if (isinstance(value, dict) and not text.lstrip().startswith("{")) or " #" in text[:1] + text:
-        value = value if text.lstrip().startswith(("[", "{", '"', "'")) else text
+    # Unless it is bracketed or quoted, "a: b" is no mapping and " #" starts no comment.
+    bare = not text.lstrip().startswith(("[", "{", '"', "'"))
+    if bare and (isinstance(value, dict) or " #" in text):
+        value = text
     return key.strip(), value
 
 
