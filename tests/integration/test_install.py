@@ -21,6 +21,10 @@ def call(*command, **options):
     return done.stdout
 
 
+def pip(*arguments):
+    call(sys.executable, "-m", "pip", *arguments)
+
+
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
     """The checkout as it is now, committed to a repository of its own."""
@@ -37,35 +41,15 @@ def source(tmp_path_factory):
 
 
 def from_wheel(source, python):
-    call(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", "dist", source)
+    pip("wheel", "--no-deps", "-w", "dist", source)
     wheel = next(Path("dist").glob("*.whl"))
     pins = ROOT / "requirements.lock"
-    call(
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        python,
-        "install",
-        "--no-compile",
-        "-c",
-        pins,
-        wheel,
-    )
+    pip("--python", python, "install", "--no-compile", "-c", pins, wheel)
 
 
 def from_git(source, python):
     """The wheel's test proves the dependencies; this one borrows them, to save a minute."""
-    call(
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        python,
-        "install",
-        "--no-deps",
-        f"git+file://{source}",
-    )
+    pip("--python", python, "install", "--no-deps", f"git+file://{source}")
     site = next(Path("venv/lib").glob("python*/site-packages"))
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
 
