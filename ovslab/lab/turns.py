@@ -4,6 +4,7 @@ They talk over one socket, with no word from the process outside, which may be s
 """
 
 import contextlib
+import math
 import random
 import select
 import signal
@@ -38,6 +39,7 @@ class Seat:
     index: int  # 0 or 1.
     seed: int  # The same for both, so that they draw the same order.
     timetable: bool  # Whether both are light enough to send their probes between each other's.
+    longest_seconds: float = math.inf  # Of its own turns together. Past it, the lab has hung.
 
 
 class Turns:
@@ -53,12 +55,23 @@ class Turns:
         self._random = random.Random(seat.seed if seat else 0)
         self._owed = 0  # Turns of the other lab that we have yet to wait for.
         self._in_turn = self._keeping = False
+        self._began: float | None = None
         self.away = CpuTimes()  # What has passed in the other lab's turns.
         self.absences: list[tuple[float, float]] = []  # When those were, by time.monotonic.
 
     def clock(self) -> float:
         """Seconds, which stand still during the other lab's turns."""
         return time.monotonic() - self.away.wall
+
+    def has_hung(self) -> bool:
+        """Only the lab knows whether it holds the other up, or waits for it."""
+        began = self._began
+        return bool(
+            self.seat
+            and began is not None
+            and self._in_turn
+            and self.clock() - began > self.seat.longest_seconds
+        )
 
     def next(self) -> None:
         """End our turn, and wait for our next. Each round has one of each lab, in random order."""
@@ -67,6 +80,7 @@ class Turns:
         self._end_turn()
         is_first = self._random.randrange(2) == self.seat.index
         self._wait(self._owed + (not is_first))
+        self._began = self._began or self.clock()
         self._in_turn, self._owed = True, int(is_first)
 
     def keep(self) -> None:

@@ -69,7 +69,7 @@ class Labs(contextlib.ExitStack):
         seed, self.boxes = random.getrandbits(32), []
         with ends[0], ends[1], contextlib.ExitStack() as started:
             for index, bench in enumerate(self.benches):
-                seat = Seat(ends[index].fileno(), index, seed, self.timetable)
+                seat = Seat(ends[index].fileno(), index, seed, self.timetable, _longest(bench))
                 is_pair = len(self.benches) > 1
                 observers = (*self.group.observers, *bench.options.observers)
                 arguments = bench.plan.workload, observers, seat if is_pair else None
@@ -96,12 +96,7 @@ class Labs(contextlib.ExitStack):
             box.send(Slot(index, slots) if self.timetable else Slot())
 
     def trials(self) -> list[Trial]:
-        limit = sum(
-            bench.plan.workload.longest_seconds()
-            + 4 * bench.blueprint.settings.patience
-            + bench.setup_seconds * any(event.restart for event in bench.blueprint.events)
-            for bench in self.benches
-        )
+        limit = sum(map(_longest, self.benches))
         trials = [t or self._receive(n, limit) or Trial() for n, t in enumerate(self._broken)]
         for bench, box, trial in zip(self.benches, self.boxes, trials, strict=True):
             if (placement := self._placement(bench)) != bench.blueprint.placement:
@@ -118,6 +113,15 @@ class Labs(contextlib.ExitStack):
             self.boxes[index].close()  # Or the other lab would wait for its turn.
             return Trial(valid=False, problems=[str(error)])
         return answer
+
+
+def _longest(bench: "Bench") -> float:
+    """Seconds, for which a lab may sample."""
+    return (
+        bench.plan.workload.longest_seconds()
+        + 4 * bench.blueprint.settings.patience
+        + bench.setup_seconds * any(event.restart for event in bench.blueprint.events)
+    )
 
 
 def run_labs(

@@ -76,6 +76,8 @@ def _watch(caller: Connection, lab: Lab) -> None:
             time.sleep(_WATCH_SECONDS)
             lab.scheduler.keep_safe()
             lab.processes.check()
+            if lab.turns.has_hung():
+                raise MeasureError("the lab hung: its turns took longer than its workload allows.")
     except MeasureError as error:
         lab.scheduler.release()
         _finish(caller, lab, Trial(problems=[str(error)]))

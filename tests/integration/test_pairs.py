@@ -39,6 +39,34 @@ def test_runs_of_a_command_alternate_between_the_labs(tmp_path):
     assert [len(set(labs[n : n + 4])) for n in range(0, 32, 4)] == [2] * 8
 
 
+NAPPER = """
+import time
+from ovslab.results.model import Measurement, Metric, Samples
+from ovslab.workloads.base import InRounds
+
+class Napper(InRounds):
+    nap: float = 0
+    def metrics(self):
+        return {"nap_s": Metric(label="nap", unit="s")}
+    def longest_seconds(self):
+        return 0.1
+    def rounds(self, lab):
+        for _ in range(3):
+            time.sleep(self.nap)
+            yield
+        return Measurement(samples=[Samples(metric="nap_s", values=[self.nap])])
+"""
+
+
+def test_the_lab_that_hangs_is_blamed_and_not_the_one_that_waits_for_it():
+    Path("napper.py").write_text(NAPPER)
+    Path("nap.yaml").write_text("workload: {kind: napper.py}\nlab: {patience: 500ms}\n")
+    benches = [bench("nap.yaml", f"workload.nap={seconds}") for seconds in (0, 600)]
+    ((waiting, hung),) = Pairs().measure([Group(benches)])
+    assert (waiting.problems, waiting.values("nap_s")) == ([], [0])
+    assert "the lab hung" in hung.problems[0]
+
+
 @pytest.mark.parametrize(
     ("experiment", "brief"),
     [
