@@ -4,6 +4,7 @@ A job that grows tenfold would vanish in the trial's total.
 """
 
 import contextlib
+import re
 import resource
 import time
 from collections import defaultdict
@@ -11,6 +12,7 @@ from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 from ovslab.errors import MeasureError
+from ovslab.files import text_or_nothing
 from ovslab.lab import linux
 from ovslab.lab.installation import Installation
 from ovslab.lab.lab import Lab
@@ -73,6 +75,13 @@ def require(what: str, found: int, expected: int) -> None:
     """A step that did not do its work would look fast."""
     if found != expected:
         raise MeasureError(f"{what}: found {found:,}, where there should be {expected:,}.")
+
+
+def memory_mb(pid: int | None, field: str) -> float:
+    found = re.search(rf"^{field}:\s*(\d+)", text_or_nothing(f"/proc/{pid}/status"), re.MULTILINE)
+    if not found:
+        raise MeasureError(f"the kernel does not tell the {field} of a program, which has ended.")
+    return int(found[1]) / 1024
 
 
 class Steps:

@@ -25,6 +25,7 @@ def test_every_step_does_its_work_and_gives_its_metrics(name):
     assert {samples.metric for samples in trial.samples} == set(made.plan.metrics)
     costs = [m for m in made.plan.metrics if m.endswith(("_cpu_ms", "_mb")) and "idle" not in m]
     assert [metric for metric in costs if min(trial.values(metric)) <= 0] == []
+    assert trial.values("stalls") == [0]
     assert "generator_busy_pct" in trial.facts
 
 

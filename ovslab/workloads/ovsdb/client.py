@@ -6,7 +6,7 @@ import select
 import socket
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ovslab.errors import MeasureError
@@ -25,7 +25,9 @@ class Dropped(MeasureError):
 
 
 class Client:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, rouse: Callable[[], Iterator[float]] | None = None) -> None:
+        """`rouse` tells how long to wait next, and acts between the waits of one silence."""
+        self.rouse = rouse
         self.socket = socket.socket(socket.AF_UNIX)
         try:
             self.socket.connect(str(path))
@@ -98,10 +100,8 @@ def exchange(requests: Mapping[Client, Sequence[bytes]], one_by_one: bool = Fals
             client._begin(requests[client], one_by_one)
             watch(descriptor)
         while busy:
-            if not (events := poller.poll(1000 * PATIENCE_SECONDS)):
-                raise MeasureError(f"ovsdb-server hung: no answer in {PATIENCE_SECONDS} s.")
             trickles = False
-            for descriptor, event in events:
+            for descriptor, event in _events(poller, next(iter(requests))):
                 client = busy[descriptor]
                 if event & ~select.POLLOUT:
                     trickles = client._receive() < _SMALL_BYTES and client._owed > 1
@@ -114,6 +114,16 @@ def exchange(requests: Mapping[Client, Sequence[bytes]], one_by_one: bool = Fals
                 time.sleep(_NAP_SECONDS)
     except ConnectionError:
         raise Dropped from None
+
+
+def _events(poller: "select.poll", client: Client) -> list[tuple[int, int]]:
+    end = time.monotonic() + PATIENCE_SECONDS
+    for seconds in client.rouse() if client.rouse else [PATIENCE_SECONDS]:
+        if events := poller.poll(1000 * seconds):
+            return events
+        if time.monotonic() > end:
+            break
+    raise MeasureError(f"ovsdb-server hung: no answer in {PATIENCE_SECONDS} s.")
 
 
 def ask_all(clients: Sequence[Client], *requests: bytes) -> list[bytes]:

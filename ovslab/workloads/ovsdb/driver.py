@@ -7,21 +7,21 @@ import os
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import TypeVar
 
-from ovslab.files import text_or_nothing
 from ovslab.lab import linux
 from ovslab.lab.lab import Lab
 from ovslab.lab.processes import SCRATCH
 from ovslab.results.model import Guard, Measurement, Metric
-from ovslab.workloads.ovsdb import protocol, tables
+from ovslab.workloads.ovsdb import protocol, stalls, tables
 from ovslab.workloads.ovsdb.client import Client, ask_all, checked, exchange
 from ovslab.workloads.ovsdb.options import Options
 from ovslab.workloads.ovsdb.protocol import Operation
-from ovslab.workloads.ovsdb.service import Server, Service, memory_mb
-from ovslab.workloads.steps import Steps, metrics_of, require
+from ovslab.workloads.ovsdb.service import Server, Service
+from ovslab.workloads.steps import Steps, memory_mb, metrics_of, require
 
 T = TypeVar("T")
 Turns = Iterator[None]  # Steps yield where the other lab of a pair may have its turn.
@@ -61,11 +61,6 @@ class Subject:
     programs: tuple[str, ...] = ("ovsdb-server",)
 
 
-def _is_running(pid: int) -> bool:
-    threads = Path(f"/proc/{pid}/task").glob("*/stat")
-    return any(text_or_nothing(stat).rpartition(") ")[2].startswith("R") for stat in threads)
-
-
 class Driver(Steps):
     service: Service
     client: Client  # It writes.
@@ -74,6 +69,7 @@ class Driver(Steps):
         super().__init__(lab)
         self.lab, self.options = lab, options
         self._services: list[Service] = []
+        self._stalls = stalls.Stalls()
         self._highest_mb = self._cpu_ms = 0.0
         self._rest_seconds = _LONGEST_REST_SECONDS
         self._schema = SCRATCH / "lab.ovsschema"
@@ -93,12 +89,16 @@ class Driver(Steps):
         self.service = Service(self.lab, options or self.options, schema or self._schema)
         self._services.append(self.service)
         self.service.start(arguments)
-        self.client = Client(self.service.writer.socket)
+        self.client = self.connect(self.service.writer)
+
+    def connect(self, server: Server | None = None) -> Client:
+        """By default to the server that is read from."""
+        rouse = partial(self._stalls.rouse, self.service.servers)
+        return Client((server or self.service.reader).socket, rouse)
 
     @contextlib.contextmanager
     def crowd(self, count: int, server: Server | None = None) -> Iterator[list[Client]]:
-        """Further clients, by default of the server that is read from."""
-        clients = [Client((server or self.service.reader).socket) for _ in range(count)]
+        clients = [self.connect(server) for _ in range(count)]
         try:
             ask_all(clients, protocol.request("set_db_change_aware", True))
             yield clients
@@ -190,7 +190,7 @@ class Driver(Steps):
         end, used = time.monotonic() + self._rest_seconds, None
         while time.monotonic() < end:
             before, used = used, sum(map(linux.cpu_seconds, pids))
-            if any(map(_is_running, pids)):
+            if any(map(stalls.is_running, pids)):
                 used = None
             elif used == before:
                 return
@@ -218,7 +218,9 @@ class Driver(Steps):
     def result(self) -> Measurement:
         self.add("db_cpu_ms", self._cpu_ms)
         self.add("db_peak_mb", self._highest_mb)
+        self.add("stalls", self._stalls.count)
         result = self.measurement(work=self.options.runs * self.options.operations)
+        result.warnings += self._stalls.warnings()
         # A CPU flips between speeds, which moves the median of a few runs more than their mean.
         for samples in result.samples:
             if samples.metric.endswith("_cpu_ms"):

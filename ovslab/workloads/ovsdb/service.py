@@ -3,12 +3,10 @@
 import contextlib
 import itertools
 import json
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from ovslab.errors import MeasureError
-from ovslab.files import text_or_nothing
 from ovslab.lab import linux
 from ovslab.lab.lab import Lab
 from ovslab.lab.processes import SCRATCH
@@ -59,13 +57,6 @@ class Server:
 
     def cpu_seconds(self) -> float:
         return self._earlier_cpu_seconds + (linux.cpu_seconds(self.pid) if self.pid else 0)
-
-
-def memory_mb(pid: int | None, field: str) -> float:
-    found = re.search(rf"^{field}:\s*(\d+)", text_or_nothing(f"/proc/{pid}/status"), re.MULTILINE)
-    if not found:
-        raise MeasureError(f"the kernel does not tell the {field} of a program, which has ended.")
-    return int(found[1]) / 1024
 
 
 class Service:

@@ -6,7 +6,7 @@ from ovslab.errors import MeasureError
 from ovslab.results.model import Metric
 from ovslab.workloads import steps
 from ovslab.workloads.ovsdb import protocol, tables
-from ovslab.workloads.ovsdb.driver import Driver, Turns, peak, volume
+from ovslab.workloads.ovsdb.driver import Driver, Turns, heap, peak, volume
 from ovslab.workloads.ovsdb.options import Options
 
 _STEPS = {
@@ -30,7 +30,10 @@ def _steps(options: Options) -> list[str]:
 def metrics(options: Options) -> dict[str, Metric]:
     labels = {name: _STEPS[name] for name in _steps(options)}
     peaks = {f"{name}_peak_mb": peak(f"to {label}") for name, label in labels.items()}
-    return steps.metrics_of(labels) | peaks | {"file_mb": volume("size of the database file")}
+    sizes = {"file_mb": volume("size of the database file")}
+    if "compact" in labels:
+        sizes["compacted_mb"] = heap("after compacting")
+    return steps.metrics_of(labels) | peaks | sizes
 
 
 def run(db: Driver) -> Turns:
@@ -53,6 +56,7 @@ def run(db: Driver) -> Turns:
 def _compact(db: Driver) -> Turns:
     server = db.service.writer
     yield from db.sample("compact", lambda: server.appctl("ovsdb-server/compact"))
+    db.add("compacted_mb", db.heap_mb())
     if (records := server.file.read_bytes().count(b"\nOVSDB ") + 1) > _MOST_COMPACTED_RECORDS:
         raise MeasureError(f"the compacted file still has {records:,} records.")
 

@@ -11,7 +11,7 @@ from ovslab.schema.experiment import Experiment
 from ovslab.schema.model import Invalid
 from ovslab.schema.network import Network
 from ovslab.workloads.base import InRounds, Rounds
-from ovslab.workloads.ovsdb import storage
+from ovslab.workloads.ovsdb import stalls, storage
 from ovslab.workloads.ovsdb.driver import Driver, peak, step_metrics
 from ovslab.workloads.ovsdb.options import Options
 from ovslab.workloads.ovsdb.subjects import SUBJECTS
@@ -43,7 +43,9 @@ class Ovsdb(InRounds, Options):
     def metrics(self) -> dict[str, Metric]:
         subject = SUBJECTS[self.subject]
         totals = {name: OF_THE_SWITCH[name] for name in ("db_cpu_ms", "db_peak_mb")}
-        own = totals | step_metrics(subject.steps) | dict(subject.metrics)
+        own = (
+            totals | step_metrics(subject.steps) | dict(subject.metrics) | {"stalls": stalls.METRIC}
+        )
         if not self.storage:
             return own
         return own | {"live_peak_mb": peak("before the steps of storage")} | storage.metrics(self)

@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Callable, Iterable, Iterator
 
 from ovslab.workloads.ovsdb import tables
-from ovslab.workloads.ovsdb.client import Client, checked
+from ovslab.workloads.ovsdb.client import checked
 from ovslab.workloads.ovsdb.driver import Driver, Subject, Transaction, Turns, heap
 from ovslab.workloads.ovsdb.protocol import (
     APART,
@@ -145,7 +145,7 @@ def _sessions(db: Driver, count: int) -> Turns:
     ]
 
     def visit(requests: list[bytes]) -> bytes:
-        with contextlib.closing(Client(db.service.reader.socket)) as client:
+        with contextlib.closing(db.connect()) as client:
             return client.ask(*requests)
 
     for _ in range(db.options.runs):

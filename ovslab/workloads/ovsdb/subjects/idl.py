@@ -10,7 +10,7 @@ from ovslab.results.model import Metric
 from ovslab.workloads import steps
 from ovslab.workloads.ovsdb import tables
 from ovslab.workloads.ovsdb.client import PATIENCE_SECONDS
-from ovslab.workloads.ovsdb.driver import Driver, Subject, Turns, peak, step_metrics
+from ovslab.workloads.ovsdb.driver import Driver, Subject, Transaction, Turns, peak, step_metrics
 from ovslab.workloads.ovsdb.protocol import (
     APART,
     insert,
@@ -21,7 +21,6 @@ from ovslab.workloads.ovsdb.protocol import (
     update,
     uuid,
 )
-from ovslab.workloads.ovsdb.service import memory_mb
 
 _STEPS = {
     "fetch": "fetch and show the ports",
@@ -30,8 +29,15 @@ _STEPS = {
     "change": "change many ports",
     "delete": "delete many ports",
     "follow": "follow updates",
+    "follow_sets": "follow small changes to a large set and map",
 }
 _ROOT = "Open_vSwitch"
+_PAIRS_PER_ROW, _VLANS, _OPERATIONS_PER_FOLLOWED_ONE = 10, 4095, 5
+# Commands that make ovs-vsctl replicate those columns.
+_OF_PORTS = (
+    "-- --columns=ports list Bridge -- get Port p0 interfaces -- get Interface p0 external_ids"
+)
+_OF_SETS = f"-- get Mirror large external_ids:{tables.name(0)} -- find Mirror select_vlan=0"
 
 
 def _metrics() -> dict[str, Metric]:
@@ -43,7 +49,8 @@ def _metrics() -> dict[str, Metric]:
         )
         for step, label in _STEPS.items()
     }
-    return client | {"client_peak_mb": peak("of the client")}
+    followed = {step: label for step, label in _STEPS.items() if step.startswith("follow")}
+    return client | {f"{s}_client_peak_mb": peak(f"of a client to {followed[s]}") for s in followed}
 
 
 def _run(db: Driver) -> Turns:
@@ -56,9 +63,18 @@ def _run(db: Driver) -> Turns:
         rows.append(insert("Port", named | {"interfaces": uuid(n)}, APART + n))
     bridge = insert("Bridge", {"name": "br0", "ports": set_of(uuid(APART + n) for n in every)}, 0)
     db.prepare([*rows, bridge, update(_ROOT, {"bridges": uuid(0)})])
+    pairs = {tables.name(n): "value" for n in range(_PAIRS_PER_ROW * db.options.rows)}
+    large = {"external_ids": map_of(pairs), "select_vlan": set_of(range(1, _VLANS))}
+    db.prepare(
+        [
+            insert("Mirror", large | {"name": "large"}, APART),
+            update("Bridge", {"mirrors": uuid(APART)}),
+        ]
+    )
     for run in range(db.options.runs):
         yield from _commands(db, run)
-        yield from _follow(db, run)
+        yield from _follow(db, "follow", 2 * run + 1, _OF_PORTS, _port_changes(db, run))
+        yield from _follow(db, "follow_sets", 2 * run + 2, _OF_SETS, _set_changes(db))
 
 
 def _vsctl(db: Driver, *words: str) -> list[str | Path]:
@@ -95,16 +111,9 @@ def _commands(db: Driver, run: int) -> Turns:
     db.has_members("Bridge", 0, ports=rows)
 
 
-def _follow(db: Driver, run: int) -> Turns:
-    """While it waits for its condition, ovs-vsctl keeps its copy up to date, as a daemon does."""
-    rows, count = db.options.rows, max(1, db.options.operations // 5)
-    replicate = ["--", "--columns=ports", "list", "Bridge", "--", "get", "Port", "p0", "interfaces"]
-    replicate += ["--", "get", "Interface", "p0", "external_ids"]
-    argv = _vsctl(db, "wait-until", _ROOT, ".", f"next_cfg={run + 1}", *replicate)
-    follower = db.lab.processes.start("ovs-vsctl", argv, essential=False)
-    pid = follower.popen.pid
-
-    changes = []
+def _port_changes(db: Driver, run: int) -> list[Transaction]:
+    rows, count = db.options.rows, db.options.operations // _OPERATIONS_PER_FOLLOWED_ONE
+    changes: list[Transaction] = []
     for n in range(rows, rows + count):
         port = [insert("Interface", {"name": f"p{n}"}, n)]
         port.append(insert("Port", {"name": f"p{n}", "interfaces": uuid(n)}, APART + n))
@@ -119,19 +128,38 @@ def _follow(db: Driver, run: int) -> Turns:
             ],
             [mutate("Bridge", ["ports", "delete", uuid(APART + n)])],
         ]
-    requests = db.requests(changes)
+    return changes
+
+
+def _set_changes(db: Driver) -> list[Transaction]:
+    members = ("select_vlan", _VLANS), ("external_ids", map_of({"new": "value"}))
+    cycle: list[Transaction] = [
+        mutate("Mirror", [column, verb, member])
+        for verb in ("insert", "delete")
+        for column, member in members
+    ]
+    return cycle * (db.options.operations // _OPERATIONS_PER_FOLLOWED_ONE)
+
+
+def _follow(db: Driver, step: str, last: int, replicate: str, changes: list[Transaction]) -> Turns:
+    """While it waits for its condition, ovs-vsctl keeps its copy up to date, as a daemon does."""
+    argv = _vsctl(db, "wait-until", _ROOT, ".", f"next_cfg={last}", *replicate.split())
+    follower = db.lab.processes.start("ovs-vsctl", argv, essential=False)
+    pid = follower.popen.pid
+    requests, replies = db.requests(changes), []
 
     def change() -> None:
         for request in requests:  # One by one: it would take several in a single, cheaper pass.
-            db.client.ask(request)
+            replies.append(db.client.ask(request))
             db.settle(pid)
 
     db.settle(pid)
     before = linux.cpu_seconds(pid)
-    yield from db.sample("follow", change)
-    db.add("follow_client_cpu_ms", 1e3 * (linux.cpu_seconds(pid) - before))
-    db.add("client_peak_mb", memory_mb(pid, "VmHWM"))
-    db.prepare(update(_ROOT, {"next_cfg": run + 1}))
+    yield from db.sample(step, change)
+    db.affected(step, replies, sum(len(c) if isinstance(c, list) else 1 for c in changes))
+    db.add(f"{step}_client_cpu_ms", 1e3 * (linux.cpu_seconds(pid) - before))
+    db.add(f"{step}_client_peak_mb", steps.memory_mb(pid, "VmHWM"))
+    db.prepare(update(_ROOT, {"next_cfg": last}))
     db.lab.processes.wait_for(lambda: follower.popen.poll() is not None, PATIENCE_SECONDS)
     if follower.popen.returncode != 0:
         raise follower.blame("did not follow the database to its last change")

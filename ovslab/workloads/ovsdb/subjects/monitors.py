@@ -117,7 +117,7 @@ class _Steps:
         ]
 
         def visit() -> list[Client]:
-            crowd = [Client(self.db.service.reader.socket) for _ in range(self.clients)]
+            crowd = [self.db.connect() for _ in range(self.clients)]
             exchange(dict.fromkeys(crowd, greeting))
             for client in crowd:
                 client.close()

@@ -1,7 +1,7 @@
 """Transactions of every kind and size, beside a large table."""
 
 from ovslab.workloads.ovsdb import tables
-from ovslab.workloads.ovsdb.client import checked
+from ovslab.workloads.ovsdb.client import checked, exchange
 from ovslab.workloads.ovsdb.driver import Driver, Subject, Turns, heap
 from ovslab.workloads.ovsdb.protocol import (
     Operation,
@@ -10,6 +10,7 @@ from ovslab.workloads.ovsdb.protocol import (
     mutate,
     numbered,
     request,
+    select,
     update,
     verify,
 )
@@ -29,11 +30,14 @@ _STEPS = {
     "wide_insert": "insert wide rows",
     "wide_update": "update a column of wide rows",
     "text": "store long strings",
+    "text_read": "select long strings",
+    "blocked": "let waiting transactions through",
     "lock": "take and release locks",
 }
 _PROSE = 'ip4.src == 10.0.0.0/8 && inport == "port\\1" && tcp.dst == {80, 443}; /* naïve */\n'
 _PLAIN = "reg0[1] = 1; ct_commit { ct_mark.blocked = 0; }; next; "
-_ROWS_PER_WIDE_ROW, _LINES = 5, 200
+_ROWS_PER_WIDE_ROW, _LINES, _READINGS = 5, 200, 8
+_LONGEST_WAIT_MS = 3_600_000
 
 
 def _run(db: Driver) -> Turns:
@@ -44,6 +48,7 @@ def _run(db: Driver) -> Turns:
         yield from _small(db, run)
         yield from _bulk(db, run)
         yield from _large_rows(db, run)
+        yield from _blocked(db, run)
         yield from _locks(db)
     db.holds("Item", db.options.rows)
 
@@ -104,6 +109,25 @@ def _large_rows(db: Driver, run: int) -> Turns:
     texts = (f"{run} {n} {(_PLAIN if n % 2 else _PROSE) * _LINES}" for n in range(few))
     notes = (update("Item", {"note": text}, numbered(n)) for n, text in enumerate(texts))
     yield from db.commit("text", notes, few)
+    db.service.catch_up()
+    plain = (select("Item", numbered(n), columns=["note"]) for n in range(1, few, 2))
+    with db.crowd(1) as (reader,):
+        reading = _READINGS * list(plain)
+        yield from db.commit("text_read", reading, len(reading), reader=reader)
+
+
+def _blocked(db: Driver, run: int) -> Turns:
+    """Each client waits for one row's value. The server tries them again at every commit."""
+    gate, count = numbered(0), db.options.operations
+    waiting = verify("Item", {"count": -run}, gate) | {"timeout": _LONGEST_WAIT_MS}
+    asking = db.requests([[waiting, select("Item", gate, columns=["count"])]])
+    others = (mutate("Item", ["count", "+=", 1], numbered(n)) for n in range(1, count))
+    commits = db.requests([*others, update("Item", {"count": -run}, gate)])
+    with db.crowd(db.options.clients, db.service.writer) as crowd:
+        yield from db.sample(
+            "blocked", lambda: exchange(dict.fromkeys(crowd, asking) | {db.client: commits}, True)
+        )
+        db.affected("blocked", (c.take() for c in (*crowd, db.client)), len(crowd) + count)
 
 
 def _locks(db: Driver) -> Turns:
