@@ -33,6 +33,14 @@ class Session:
         kind = wire.BARRIER_REQUEST[self.version]
         self._request(messages + wire.message(self.version, kind, xid=_REQUEST_XID))
 
+    def gather(self, messages: bytes, count: int) -> list[bytes]:
+        """Returns when the switch has sent that many messages, errors aside."""
+        self._send(messages)
+        gathered: list[bytes] = []
+        while len(gathered) < count:
+            gathered += self._arrivals()
+        return gathered
+
     def count_flows(self, out_port: int = flows.ANY) -> int:
         reply = self._request(flows.count_request(self.version, out_port, _REQUEST_XID))
         try:
@@ -76,18 +84,24 @@ class Session:
         self.errors[kind, code] += 1
 
     def _request(self, messages: bytes) -> bytes:
-        """Reads while it writes: a switch stops reading when nobody takes its errors."""
+        self._send(messages)
+        while True:
+            for reply in [m for m in self._arrivals() if wire.xid_of(m) == _REQUEST_XID]:
+                return reply
+
+    def _send(self, messages: bytes) -> None:
         self._unsent += messages
         send_what_fits(self.sock, self._unsent)
+
+    def _arrivals(self) -> Iterator[bytes]:
+        """Reads while it writes: a switch stops reading when nobody takes its errors."""
         poller = select.poll()
-        while True:
-            poller.register(self.sock, select.POLLIN | (select.POLLOUT if self._unsent else 0))
-            if not poller.poll(self.patience * 1000):
-                raise MeasureError(f"the switch hung: no OpenFlow answer in {self.patience:g} s.")
-            if self._unsent:
-                send_what_fits(self.sock, self._unsent)
-            for reply in [m for m in self.receive() if wire.xid_of(m) == _REQUEST_XID]:
-                return reply
+        poller.register(self.sock, select.POLLIN | (select.POLLOUT if self._unsent else 0))
+        if not poller.poll(self.patience * 1000):
+            raise MeasureError(f"the switch hung: no OpenFlow answer in {self.patience:g} s.")
+        if self._unsent:
+            send_what_fits(self.sock, self._unsent)
+        return self.receive()
 
 
 def _garbled(error: wire.WireError) -> MeasureError:

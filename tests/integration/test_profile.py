@@ -70,6 +70,15 @@ def test_names_a_spin_and_a_leak_on_the_packet_out_path(planted):
 
 @needs_debian_source
 @pytest.mark.timeout(900)
+def test_switch_churn_tells_which_message_leaks(planted):
+    few = sets("workload.operations=50", "workload.runs=1")
+    result = ovslab_json("ab", "switch_churn", *planted[1][:-1], *few, code=1)
+    worse = [row["metric"] for row in result["judged"] if row["verdict"] == "regression"]
+    assert [metric for metric in worse if "growth" in metric] == ["packet_out_growth_mb"]
+
+
+@needs_debian_source
+@pytest.mark.timeout(900)
 def test_names_a_spin_in_conntrack(planted):
     small = sets("workload.connections=200", "workload.nat_ports=100", "workload.zones=4")
     profile = ovslab_json("ab", "conntrack", *planted[1], *small, code=1)["profile"]
