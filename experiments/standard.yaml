@@ -7,9 +7,13 @@ experiments:
   - megaflows_normal
   - megaflows_vlan_mpls
   - megaflows_groups
+  - megaflows_actions
   - megaflows_ovn
+  - megaflows_services
   - megaflows_tunnels
+  - megaflows_overlay
   - conntrack
+  - switch_churn
   - table_plain
   - table_plain_masks
   - table_bundled

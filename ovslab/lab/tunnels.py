@@ -88,9 +88,9 @@ class Tunnels:
 
     def introduce(self) -> None:
         """Call it again when the switch has restarted."""
-        if self._ovs.datapath == "netdev":
-            for end in self._ends:
-                self._introduce(end, self._peer(end))
+        for end in self._ends:
+            far = self._peer(end)
+            introduce_neighbour(self._ovs, _underlay(end), str(_address(far)), _mac(far))
 
     def _routing(self, end: Port) -> list[str]:
         """Both ends are in one namespace, so the kernel would take a short cut past the link.
@@ -107,15 +107,15 @@ class Tunnels:
             f"rule add iif {device} to {near} table {_ARRIVALS}",
         ]
 
-    def _introduce(self, near: Port, far: Port) -> None:
-        """The userspace datapath drops packets until it has a route and a neighbour of its own."""
-        ovs, address = self._ovs, str(_address(far))
 
-        def is_routed() -> bool:
-            return f"dev {_underlay(near)}" in (ovs.appctl("ovs/route/lookup", address) or "")
+def introduce_neighbour(ovs: Ovs, bridge: str, address: str, mac: str) -> None:
+    """The userspace datapath drops packets until it has a route and a neighbour of its own."""
+    if ovs.datapath != "netdev":
+        return
 
-        if not self._net.processes.wait_for(is_routed):
-            raise ovs.vswitchd.blame(
-                f"found no route for the tunnel from {near.node} to {far.node}"
-            )
-        ovs.appctl("tnl/arp/set", _underlay(near), address, _mac(far))
+    def is_routed() -> bool:
+        return f"dev {bridge}" in (ovs.appctl("ovs/route/lookup", address) or "")
+
+    if not ovs.processes.wait_for(is_routed):
+        raise ovs.vswitchd.blame(f"found no route to a tunnel's far end, {address}, by {bridge}")
+    ovs.appctl("tnl/arp/set", bridge, address, mac)

@@ -17,7 +17,9 @@ def trial_of(experiment, *settings):
     return trial
 
 
-@pytest.mark.parametrize("name", ["ipv4", "ipv6", "normal", "vlan_mpls", "groups", "ovn"])
+@pytest.mark.parametrize(
+    "name", ["ipv4", "ipv6", "normal", "vlan_mpls", "groups", "actions", "ovn", "services"]
+)
 def test_a_pipeline_caches_flows_and_not_microflows(name):
     few = ["workload.flows=60", "workload.microflows=40", "workload.runs=1"]
     trial = trial_of(f"megaflows_{name}", *few)
@@ -26,6 +28,13 @@ def test_a_pipeline_caches_flows_and_not_microflows(name):
         assert trial.values("megaflows") == [2400], "it has no tries for IPv6 by default"
     else:
         assert 30 <= trial.values("megaflows")[0] <= 400
+    assert trial.values("datapath_actions")[0] >= trial.values("megaflows")[0]
+
+
+def test_the_gateway_takes_and_sends_every_kind_of_tunnel():
+    few = ["workload.flows=32", "workload.microflows=1", "workload.runs=1"]
+    trial = trial_of("megaflows_overlay", *few)
+    assert trial.values("megaflows") == [32 + 3], "and one to strip each kind's header"
 
 
 def test_a_users_dump_as_the_pipeline():
@@ -46,6 +55,11 @@ def test_conntrack():
 def test_flow_table(bundle):
     sizes = ["workload.flows=200", "workload.masks=50", "workload.groups=10"]
     trial_of("table_plain", *sizes, f"workload.bundle={bundle}")
+
+
+def test_switch_churn():
+    trial = trial_of("switch_churn", "workload.operations=100", "workload.runs=1")
+    assert trial.values("upcalls")[0] >= 100
 
 
 def test_ports():

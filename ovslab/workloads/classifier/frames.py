@@ -67,27 +67,27 @@ def _ip(
     pseudo = int.from_bytes(addresses) + protocol + size
     transport = b""
     if protocol == UDP:
-        transport = _summed(struct.pack("!HHH2x", source, target, size), 6, pseudo)
+        transport = summed(struct.pack("!HHH2x", source, target, size), 6, pseudo)
     elif protocol == TCP:
         flags = 0x5000 | field("tcp_flags", _ACK)
-        transport = _summed(struct.pack("!HH8xHH4x", source, target, flags, 0xFFFF), 16, pseudo)
+        transport = summed(struct.pack("!HH8xHH4x", source, target, flags, 0xFFFF), 16, pseudo)
     elif protocol == SCTP:
         transport = struct.pack("!HH", source, target)
     elif protocol in (ICMP, ICMP6):
         echo = field("tp_src", 8 if protocol == ICMP else 128) & 0xFF
         message = struct.pack("!BB2xH", echo, field("tp_dst", 0) & 0xFF, random_bits(16))
-        transport = _summed(message, 2, pseudo * (protocol == ICMP6))
+        transport = summed(message, 2, pseudo * (protocol == ICMP6))
     tos, ttl = field("tos", 0), field("ttl", 64)
     if kind == IPV4:
         fixed = struct.pack("!BBH4xBB2x", 0x45, tos, own + size, ttl, protocol)
-        network = _summed(fixed + addresses, 10)
+        network = summed(fixed + addresses, 10)
     else:
         first = 6 << 28 | tos << 20 | field("ipv6_label", 0)
         network = struct.pack("!IHBB", first, size, protocol, ttl) + addresses
     return link + network + transport, size - len(transport)
 
 
-def _summed(header: bytes, at: int, pseudo: int = 0) -> bytes:
+def summed(header: bytes, at: int, pseudo: int = 0) -> bytes:
     """With its Internet checksum, which is a remainder by 0xFFFF, filled in."""
     checksum = 0xFFFF - (int.from_bytes(header) + pseudo) % 0xFFFF
     return header[:at] + checksum.to_bytes(2) + header[at + 2 :]
@@ -122,7 +122,7 @@ def resized(captured: bytes, length: int | None) -> Frame:
         frame[at + own + 4 : at + own + 8] = struct.pack("!H2x", wanted - at - own)
     if kind == IPV4 and own >= 20:
         frame[at + 10 : at + 12] = b"\0\0"
-        frame[at : at + own] = _summed(bytes(frame[at : at + own]), 10)
+        frame[at : at + own] = summed(bytes(frame[at : at + own]), 10)
     return Frame(bytes(frame), max(wanted, SHORTEST))
 
 

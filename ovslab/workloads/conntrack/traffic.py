@@ -1,16 +1,19 @@
 """The rules of the conntrack workload, and the frames of each of its steps."""
 
 import functools
+import struct
 
 from ovslab.importers.rules.matches import ICMP, IPV4, IPV6, TCP, UDP
 from ovslab.workloads import crossing
 from ovslab.workloads.classifier import frames
 
-PLAIN_ZONE, IPV6_ZONE, NAT_ZONE, FULL_ZONE = 1, 2, 3, 4
+PLAIN_ZONE, IPV6_ZONE, NAT_ZONE, FULL_ZONE, FRAGMENT_ZONE = range(1, 6)
 FIRST_ZONE = 0x400  # Of the many. A frame's target address ends in its zone.
 _FIRST_NAT_PORT = 10_000
 _CLIENTS, _SERVERS = 0xAC100000, 0x0A000000  # A step's servers are in 10.ITS_NUMBER.0.0/16.
-_PLAIN, _ZONED, _SNAT, _DNAT, _FULL = range(1, 6)
+_PLAIN, _ZONED, _SNAT, _DNAT, _FULL, _FRAGMENTED = range(1, 7)
+_FRAGMENT_BYTES = 1280  # The userspace datapath takes no smaller ones, but for the last.
+_CONNECTIONS_PER_DATAGRAM = 4
 _IPV6_PREFIX = 0xFD00 << 112
 
 
@@ -35,10 +38,18 @@ def rules(nat_ports: int) -> list[str]:
         f"{to(_SNAT)},actions=ct(commit,zone={NAT_ZONE},nat(src=192.0.2.1-192.0.2.9)),output:2",
         f"{to(_DNAT)},actions=ct(commit,zone={NAT_ZONE},nat(dst=192.0.2.99:8080)),output:2",
         f"{to(_FULL)},actions=ct(commit,zone={FULL_ZONE},nat(src=192.0.2.200:{ports})),output:2",
+        f"{to(_FRAGMENTED)},actions=ct(commit,zone={FRAGMENT_ZONE}),output:2",
     ]
 
 
-def _frame(n: int, servers: int, host: int, protocol: int, reply: bool = False) -> bytes:
+def _frame(
+    n: int,
+    servers: int,
+    host: int,
+    protocol: int,
+    reply: bool = False,
+    length: int = frames.SHORTEST,
+) -> bytes:
     """Each n is another client, or with `host` 0 an IPv6 one."""
     ends = [(_CLIENTS + n, 1024 + n % 50_000), (_SERVERS + (servers << 16) + host, 80)]
     (source, source_port), (target, target_port) = ends[:: -1 if reply else 1]
@@ -51,7 +62,18 @@ def _frame(n: int, servers: int, host: int, protocol: int, reply: bool = False) 
     else:
         fields |= {"tp_src": source_port, "tp_dst": target_port}
     header = {name: (value, -1) for name, value in fields.items()}
-    return frames.build(header, frames.SHORTEST, lambda bits: 1).whole
+    return frames.build(header, length, lambda bits: 1).whole
+
+
+def _fragments(n: int) -> list[bytes]:
+    """The two halves of a datagram."""
+    whole = _frame(n, _FRAGMENTED, 1, UDP, length=34 + 2 * _FRAGMENT_BYTES)
+    halves = []
+    for start, place in ((34, 0x2000), (34 + _FRAGMENT_BYTES, _FRAGMENT_BYTES // 8)):
+        fixed = struct.pack("!BxHHHBB2x", 0x45, 20 + _FRAGMENT_BYTES, n & 0xFFFF, place, 64, UDP)
+        header = frames.summed(fixed + whole[26:34], 10)
+        halves.append(whole[:14] + header + whole[start : start + _FRAGMENT_BYTES])
+    return halves
 
 
 @functools.lru_cache(maxsize=2)
@@ -65,6 +87,7 @@ def frames_of(count: int, zones: int, nat_ports: int, latecomers: int) -> dict[s
         "ipv6": [_frame(n, _PLAIN, 0, with_ports[n % 2]) for n in numbers],
         "zones": [_frame(n, _ZONED, FIRST_ZONE + n % zones, mixed[n % 3]) for n in numbers],
         "nat": [_frame(n, (_SNAT, _DNAT)[n % 2], 1, with_ports[n // 2 % 2]) for n in numbers],
+        "fragments": [f for n in numbers[::_CONNECTIONS_PER_DATAGRAM] for f in _fragments(n)],
         "fill": one_target[:nat_ports],
         "nat_full": one_target[nat_ports:],
     }

@@ -25,6 +25,7 @@ _STEPS = {
     "ipv6": "commit IPv6 connections",
     "zones": "commit across zones",
     "nat": "translate new connections",
+    "fragments": "reassemble fragments",
     "nat_full": "try a full NAT range",
     "dump": "list the connections",
     "flush_zone": "flush one zone",
@@ -79,6 +80,12 @@ class Conntrack(steps.OnOneSwitch):
                 if step == "new":
                     timer.add("connections_per_s", 1e3 * len(batch) / timer.last("new_ms"))
         steps.require("tracked connections", _count(lab), 4 * self.connections)
+        for batch in _batches(self._frames["fragments"]):
+            yield
+            with timer.timed("fragments"):
+                there.offer(batch)  # A datapath may pass the datagram on in other pieces, or later.
+        datagrams = len(self._frames["fragments"]) // 2
+        steps.require("reassembled datagrams", _count(lab, traffic.FRAGMENT_ZONE), datagrams)
         yield
         there.offer(self._frames["fill"])  # A kernel drops what it cannot translate.
         timer.settle()

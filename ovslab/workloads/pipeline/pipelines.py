@@ -1,36 +1,10 @@
-"""The pipelines that we ship. Each takes every frame of its traffic from port 1 to port 2.
+"""The pipelines that need only OpenFlow."""
 
-Traffic is written as matches. What a match leaves open is random in each of its microflows, and
-no rule depends on it, so a switch that wildcards well caches one flow for them all.
-"""
+from ovslab.workloads.pipeline.model import OUT, Pipeline, mac, network, protocol, routed_traffic
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-
-_OUT = "output:2"
-_ROUTED = f"dec_ttl,mod_dl_src:02:00:00:00:01:01,mod_dl_dst:02:00:00:00:01:02,{_OUT}"
+_ROUTED = f"dec_ttl,mod_dl_src:02:00:00:00:01:01,mod_dl_dst:02:00:00:00:01:02,{OUT}"
 _BLOCKED_PORTS = (22, 23, 25, 111, 135, 445, 3306, 5432)
-
-
-@dataclass(frozen=True)
-class Pipeline:
-    rules: list[str]
-    traffic: list[str]
-    groups: list[str] = field(default_factory=list)
-    lessons: list[str] = field(default_factory=list)  # Sent the other way first, to be learned.
-
-
-def _protocol(n: int, six: str = "") -> str:
-    ports = ",tp_dst=0x8000/0x8000"
-    return (f"tcp{six}{ports}", f"udp{six}{ports}", f"icmp{six}")[n % 3]
-
-
-def _network(n: int, host: int = 0) -> str:
-    return f"10.{n >> 8}.{n & 255}.{host}"
-
-
-def _mac(side: int, n: int) -> str:
-    return f"02:0{side}:00:00:{n >> 8:02x}:{n & 255:02x}"
+_METERS = 20
 
 
 def _port_filter(six: str = "") -> list[str]:
@@ -44,9 +18,9 @@ def ipv4(size: int) -> Pipeline:
     rules = [*_port_filter(), "priority=90,ip,nw_src=192.0.2.0/24,actions=drop"]
     rules.append("table=1,priority=8,ip,nw_dst=10.0.0.0/8,actions=drop")
     for n in range(size):
-        rules.append(f"table=1,priority=25,ip,nw_dst={_network(n)}/25,actions={_ROUTED}")
-        rules.append(f"table=1,priority=32,ip,nw_dst={_network(n, 200)},actions=drop")
-    traffic = [f"{_protocol(n)},nw_src=172.16.0.0/16,nw_dst={_network(n)}/25" for n in range(size)]
+        rules.append(f"table=1,priority=25,ip,nw_dst={network(n)}/25,actions={_ROUTED}")
+        rules.append(f"table=1,priority=32,ip,nw_dst={network(n, 200)},actions=drop")
+    traffic = [f"{protocol(n)},nw_src=172.16.0.0/16,nw_dst={network(n)}/25" for n in range(size)]
     return Pipeline(rules, traffic)
 
 
@@ -56,7 +30,7 @@ def ipv6(size: int) -> Pipeline:
         rules.append(f"table=1,priority=64,ipv6,ipv6_dst=fd00:0:{n:x}::/64,actions={_ROUTED}")
         rules.append(f"table=1,priority=128,ipv6,ipv6_dst=fd00:0:{n:x}:1::1,actions=drop")
     traffic = [
-        f"{_protocol(n, '6')},ipv6_src=fd01::/64,ipv6_dst=fd00:0:{n:x}::/64" for n in range(size)
+        f"{protocol(n, '6')},ipv6_src=fd01::/64,ipv6_dst=fd00:0:{n:x}::/64" for n in range(size)
     ]
     return Pipeline(rules, traffic)
 
@@ -65,27 +39,27 @@ def normal(size: int) -> Pipeline:
     """OVS's own learning switch, with half as many stations on each side."""
     stations = range(-(-size // 2))
     traffic = [
-        f"{'arp' if n % 4 == 3 else _protocol(n)},dl_src={_mac(1, n // 2)},"
-        f"dl_dst={_mac(2, n % len(stations))}"
+        f"{'arp' if n % 4 == 3 else protocol(n)},dl_src={mac(1, n // 2)},"
+        f"dl_dst={mac(2, n % len(stations))}"
         for n in range(size)
     ]
-    lessons = [f"udp,dl_src={_mac(2, n)},dl_dst={_mac(3, 0)}" for n in stations]
+    lessons = [f"udp,dl_src={mac(2, n)},dl_dst={mac(3, 0)}" for n in stations]
     return Pipeline(["actions=normal"], traffic, lessons=lessons)
 
 
 def vlan_mpls(size: int) -> Pipeline:
     """Tags and labels are pushed, swapped and popped. What lay under a label is recirculated."""
-    rules = [f"table=1,ip,actions={_OUT}"]
+    rules = [f"table=1,ip,actions={OUT}"]
     traffic = []
     for n in range(size):
         tag, label = f"dl_vlan={n + 1}", f"mpls,mpls_label={n + 16}"
-        plain = f"ip,nw_dst={_network(n)}/24"
+        plain = f"ip,nw_dst={network(n)}/24"
         match, actions = (
-            (tag, f"pop_vlan,{_OUT}"),
-            (tag, f"set_field:{4097 + n % 99}->vlan_vid,set_field:3->vlan_pcp,{_OUT}"),
-            (plain, f"push_vlan:0x8100,set_field:{4097 + n % 99}->vlan_vid,{_OUT}"),
-            (plain, f"push_mpls:0x8847,set_field:{n + 16}->mpls_label,{_OUT}"),
-            (label, f"set_field:{n + 17}->mpls_label,dec_mpls_ttl,{_OUT}"),
+            (tag, f"pop_vlan,{OUT}"),
+            (tag, f"set_field:{4097 + n % 99}->vlan_vid,set_field:3->vlan_pcp,{OUT}"),
+            (plain, f"push_vlan:0x8100,set_field:{4097 + n % 99}->vlan_vid,{OUT}"),
+            (plain, f"push_mpls:0x8847,set_field:{n + 16}->mpls_label,{OUT}"),
+            (label, f"set_field:{n + 17}->mpls_label,dec_mpls_ttl,{OUT}"),
             (f"{label},mpls_bos=1", "pop_mpls:0x0800,goto_table:1"),
         )[n % 6]
         rules.append(f"priority={10 + (match == tag)},{match},actions={actions}")
@@ -94,23 +68,67 @@ def vlan_mpls(size: int) -> Pipeline:
 
 
 def groups(size: int) -> Pipeline:
-    """A group for each ten networks: all, select by either method, indirect and fast failover."""
+    """A group for each ten networks: all, select by each method, indirect and fast failover."""
 
     def buckets(count: int, options: str = "") -> str:
-        edits = (f"mod_dl_dst:{_mac(2, n)}" for n in range(count))
-        return ",".join(f"bucket={options}actions={edit},{_OUT}" for edit in edits)
+        edits = (f"mod_dl_dst:{mac(2, n)}" for n in range(count))
+        return ",".join(f"bucket={options}actions={edit},{OUT}" for edit in edits)
 
+    by_default_hash = f"type=select,selection_method=hash,{buckets(16)}"
     kinds = (
-        f"type=all,bucket=actions=mod_dl_src:{_mac(1, 0)},{buckets(1)}",
+        f"type=all,bucket=actions=mod_dl_src:{mac(1, 0)},{buckets(1)}",
         f"type=select,{buckets(16)}",
         f"type=select,selection_method=hash,fields(ip_dst=255.255.255.0),{buckets(16)}",
+        by_default_hash,
         f"type=indirect,{buckets(1)}",
         f"type=fast_failover,bucket=watch_port:99,actions=output:99,{buckets(1, 'watch_port:2,')}",
     )
     table = [f"group_id={n},{kinds[n % len(kinds)]}" for n in range(-(-size // 10))]
-    rules = [f"ip,nw_dst={_network(n)}/24,actions=group:{n // 10}" for n in range(size)]
-    traffic = [f"{_protocol(n)},nw_dst={_network(n)}/24" for n in range(size)]
+    rules = [f"ip,nw_dst={network(n)}/24,actions=group:{n // 10}" for n in range(size)]
+    traffic = routed_traffic(size)
+    for n in range(size):
+        if kinds[n // 10 % len(kinds)] == by_default_hash:  # It hashes addresses and TCP ports.
+            ports = ",tp_src=1024,tp_dst=80" * traffic[n].startswith("tcp")
+            traffic[n] = f"{protocol(n)},nw_src=172.16.0.1,nw_dst={network(n, 1)}{ports}"
     return Pipeline(rules, traffic, table)
+
+
+def actions(size: int) -> Pipeline:
+    """The actions of ovs-actions(7) that the other pipelines leave out."""
+    traffic = routed_traffic(size)
+    rules = [
+        f"table=1,actions={OUT}",
+        "table=2,actions=write_actions(mod_dl_src:02:00:00:00:01:01)",
+        # As between the logical switches and routers of one hypervisor.
+        "table=3,ip,actions=ct_clear,resubmit(,4)",
+        "table=4,ip,actions=clone(ct_clear,load:0->in_port,resubmit(,5))",
+        "table=5,ip,actions=ct_clear,resubmit(,1)",
+    ]
+    shuffles = ",".join(
+        f"load:{r}->reg{r},move:reg{r}[0..15]->xxreg3[{8 * r}..{8 * r + 15}],push:reg{r},pop:reg9"
+        for r in range(8)
+    )
+    for n in range(size):
+        learned = "table=9,hard_timeout=3600,eth_type=0x800,ip_dst[8..31],load:in_port->reg0[0..15]"
+        fixed, does = (
+            ("", f"learn({learned}),resubmit(,9),{OUT}"),
+            ("", f"meter:{1 + n % _METERS},{OUT}"),
+            ("", f"{shuffles},load:2->reg0,output:reg0[0..15]"),
+            ("", "multipath(eth_src,0,hrw,16,0,reg0[0..3]),note:00.01,goto_table:1"),
+            ("", f"write_actions({OUT}),write_metadata:{n},goto_table:2"),
+            ("", "ct(table=3)"),
+            (
+                "",
+                f"set_queue:1,load:{n}->pkt_mark,pop_queue,check_pkt_larger(1400)->reg0[0],goto_table:1",
+            ),
+            ("", f"encap(nsh(md_type=1)),set_field:{n}->nsh_spi,encap(ethernet),{OUT}"),
+            (",nw_src=172.16.0.1", f"mod_nw_src:192.0.2.1,{OUT}"),
+            (",nw_tos=0", f"clone(mod_nw_tos:16,mod_nw_ecn:1,{OUT})"),
+        )[n % 10]
+        rules.append(f"ip,nw_dst={network(n)}/24,actions={does}")
+        traffic[n] += fixed
+    meters = [f"meter={n + 1},pktps,band=type=drop,rate=10000000" for n in range(_METERS)]
+    return Pipeline(rules, traffic, meters=meters)
 
 
 def ovn(size: int) -> Pipeline:
@@ -136,24 +154,19 @@ def ovn(size: int) -> Pipeline:
     rule(28, "", "clone(ct_clear,load:2->metadata,load:9->reg11,resubmit(,32))", then=False)
     rule(35, "ip", "ct(table=36,zone=reg11[0..15],nat)", then=False)
     rule(44, "ip", "check_pkt_larger(1414)->reg9[1]")
-    rule(50, "", f"push:reg0,pop:reg1,{_OUT}", then=False)
-    for protocol in range(3):
-        rule(14, _protocol(protocol), "conjunction(1,2/2)", then=False)
+    rule(50, "", f"push:reg0,pop:reg1,{OUT}", then=False)
+    for n in range(3):
+        rule(14, protocol(n), "conjunction(1,2/2)", then=False)
     sources = [f"172.16.{port >> 8}.{port & 255}" for port in range(-(-size // 4))]
     for port, address in enumerate(sources):
-        rule(8, f"dl_src={_mac(1, port)}", f"load:{port}->reg14")
+        rule(8, f"dl_src={mac(1, port)}", f"load:{port}->reg14")
         rule(9, f"reg14={port},ip,nw_src={address}", "")
         rule(14, f"ip,nw_src={address}", "conjunction(1,1/2)", then=False)
     for n in range(size):
-        rule(40, f"ip,nw_dst={_network(n)}/24", f"dec_ttl,load:{n + 1}->reg15")
-        rule(42, f"reg15={n + 1}", f"mod_dl_dst:{_mac(2, n)}")
+        rule(40, f"ip,nw_dst={network(n)}/24", f"dec_ttl,load:{n + 1}->reg15")
+        rule(42, f"reg15={n + 1}", f"mod_dl_dst:{mac(2, n)}")
     traffic = [
-        f"{_protocol(n)},dl_src={_mac(1, n // 4)},nw_src={sources[n // 4]},nw_dst={_network(n)}/24"
+        f"{protocol(n)},dl_src={mac(1, n // 4)},nw_src={sources[n // 4]},nw_dst={network(n)}/24"
         for n in range(size)
     ]
     return Pipeline(rules, traffic)
-
-
-PIPELINES: dict[str, Callable[[int], Pipeline]] = {
-    make.__name__: make for make in (ipv4, ipv6, normal, vlan_mpls, groups, ovn)
-}

@@ -2,6 +2,7 @@
 
 import functools
 import random
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -22,7 +23,8 @@ from ovslab.workloads.classifier import frames, load, traffic
 from ovslab.workloads.classifier.options import Options as TableOptions
 from ovslab.workloads.classifier.table import check_syntax
 from ovslab.workloads.crossing import Crossing
-from ovslab.workloads.pipeline.pipelines import PIPELINES
+from ovslab.workloads.pipeline import datapath, overlay, pipelines, services
+from ovslab.workloads.pipeline.model import Pipeline
 from ovslab.workloads.rates import Count
 
 _STEPS = {
@@ -30,37 +32,57 @@ _STEPS = {
     "hit": "pass all microflows",
     "rule_change": "change a rule",
     "config_change": "edit an interface",
+    "kept": "pass flows after those changes",
 }
 _PROBES = 40  # Timed misses in a run.
 _UNUSED_RULE = "table=0,priority=1,in_port=4000"
 _SLOWEST_RULES_PER_S = 250
+_PIPELINES = {
+    make.__name__: make
+    for make in (
+        *(pipelines.ipv4, pipelines.ipv6, pipelines.normal, pipelines.vlan_mpls),
+        *(pipelines.groups, pipelines.actions, pipelines.ovn, overlay.overlay, services.services),
+    )
+}
+# Besides addresses and ports, these differ between the microflows of our own pipelines.
+_VARYING_BITS = {"tos": 0xFC, "ipv6_label": 0xFFFFF}
 
 
 @dataclass(frozen=True)
 class Load:
-    rules: list[str]
+    pipeline: Pipeline
     frames: list[bytes]  # One microflow of each flow, then another of each, and so on.
-    groups: list[str] = field(default_factory=list)
     lessons: list[bytes] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
-def _frames(headers: list[Header], each: int) -> list[bytes]:
+def _frames(headers: Iterable[Header]) -> list[bytes]:
     bits = random.Random(1).getrandbits
-    return [frames.build(header, frames.SHORTEST, bits).whole for header in headers * each]
+    return [frames.build(header, frames.SHORTEST, bits).whole for header in headers]
 
 
-@functools.lru_cache(maxsize=len(PIPELINES))
+@functools.lru_cache(maxsize=len(_PIPELINES))
 def _shipped(name: str, flows: int, microflows: int) -> Load:
-    made = PIPELINES[name](flows)
+    made, bits = _PIPELINES[name](flows), random.Random(2).getrandbits
     there, back = ([parse_match(m).header for m in way] for way in (made.traffic, made.lessons))
-    return Load(made.rules, _frames(there, microflows), made.groups, _frames(back, 1))
+    sent = _frames(
+        {part: (bits(20) & mask, mask) for part, mask in _VARYING_BITS.items()} | header
+        for header in there * microflows
+    )
+    if made.wrap:
+        sent = [made.wrap(n % flows, frame, bits) for n, frame in enumerate(sent)]
+    return Load(made, sent, _frames(back))
 
 
 class PipelineWorkload(steps.OnOneSwitch):
     unit_of_work: ClassVar[str] = "packet"
     programs: ClassVar[tuple[str, ...]] = ("ovs-vswitchd",)
-    pipeline: Literal["ipv4", "ipv6", "normal", "vlan_mpls", "groups", "ovn"] | None = None
+    pipeline: (
+        Literal[
+            "ipv4", "ipv6", "normal", "vlan_mpls", "groups", "actions", "ovn", "overlay", "services"
+        ]
+        | None
+    ) = None
     rules: UserFile | None = Field(None, description="Your own flows or dump, as the pipeline.")
     # A switch that has just started caches no more than 10,000 flows.
     flows: Annotated[Count, Field(ge=1, le=4000)] = Field(1000, description="Each has its rule.")
@@ -76,14 +98,17 @@ class PipelineWorkload(steps.OnOneSwitch):
 
     def metrics(self) -> dict[str, Metric]:
         latency = Guard(threshold_pct=50, least=0.02)
+        actions = Guard(threshold_pct=3, least=10)  # The same frames always give the same count.
         return steps.metrics_of(_STEPS) | {
             "new_flows_per_s": Metric(label="new flows", unit="flows/s", better="higher"),
             "miss_latency_ms": Metric(label="latency of a miss", unit="ms", guard=latency),
             "megaflows": Metric(label="megaflows", unit="", guard=Guard(threshold_pct=20, least=5)),
+            "datapath_actions": Metric(label="actions in the megaflows", unit="", guard=actions),
         }
 
     def longest_seconds(self) -> float:
-        rules, sent = len(self._load.rules) if self._load else 0, self.flows * self.microflows
+        rules = len(self._load.pipeline.rules) if self._load else 0
+        sent = self.flows * self.microflows
         return 60 + rules / _SLOWEST_RULES_PER_S + (self.runs + 2) * sent / 40
 
     def check(self, experiment: Experiment, network: Network) -> None:
@@ -111,14 +136,14 @@ class PipelineWorkload(steps.OnOneSwitch):
         table, chance = self._table(), random.Random(1)
         rules = traffic.within_reach(table.rules)
         aim, chosen = traffic.Aim(rules, chance), chance.sample(rules, min(self.flows, len(rules)))
-        sent = _frames([aim.at(rule) for rule in chosen], self.microflows)
+        sent = _frames([aim.at(rule) for rule in chosen] * self.microflows)
         texts = [*(rule.text for rule in table.rules), crossing.MARKER_RULE]
-        return Load(texts, sent, notes=table.notes)
+        return Load(Pipeline(texts, []), sent, notes=table.notes)
 
     def rounds(self, lab: Lab) -> Rounds:
         made, bridge, ovs = self._load or self._prepare(), steps.first_bridge(lab), lab.ovs
         there, back, timer = Crossing(lab), Crossing(lab, back=True), steps.Steps(lab)
-        _install(lab, made)
+        _install(lab, made.pipeline)
         sent = self._passing(there, made.frames)
         firsts = sent[: -(-len(sent) // self.microflows)]  # Others would dilute a miss's cost.
 
@@ -147,11 +172,16 @@ class PipelineWorkload(steps.OnOneSwitch):
                     ovs.ofctl("--strict", "del-flows", bridge, _UNUSED_RULE)
                 with timer.timed("config_change"):
                     ovs.vsctl("set", "Interface", bridge, f"other_config:unused={run}")
+                with timer.timed("kept"):
+                    there.send(firsts)
+        timer.add("datapath_actions", datapath.count_actions(ovs.appctl("dpctl/dump-flows") or ""))
         result = timer.measurement(work=self.runs * len(sent))
         result.samples += [s for s in observed.samples if s.metric == "megaflows"]
-        if sum(observed.values("upcalls")) < 2 * self.runs or not sum(result.values("megaflows")):
+        if sum(observed.values("upcalls")) < 2 * self.runs or not sum(
+            result.values("datapath_actions")
+        ):
             result.problems.append("the switch made no upcalls, or cached no flow.")
-        result.facts |= {"rules": len(made.rules), "microflows": len(sent)}
+        result.facts |= {"rules": len(made.pipeline.rules), "microflows": len(sent)}
         result.warnings += made.notes
         if len(sent) < len(made.frames) / 2:
             result.warnings.append(
@@ -172,9 +202,13 @@ class PipelineWorkload(steps.OnOneSwitch):
         return made
 
 
-def _install(lab: Lab, made: Load) -> None:
+def _install(lab: Lab, made: Pipeline) -> None:
     bridge, seconds = steps.first_bridge(lab), 15 + len(made.rules) / _SLOWEST_RULES_PER_S
     lab.ovs.ofctl("del-flows", bridge)
+    if made.configure:
+        made.configure(lab)
+    for meter in made.meters:
+        lab.ovs.ofctl("add-meter", bridge, meter)
     for command, lines in (("add-groups", made.groups), ("add-flows", made.rules)):
         if text := "".join(f"{line}\n" for line in lines):
             lab.ovs.ofctl("--bundle", command, bridge, "-", stdin=text, seconds=seconds)

@@ -1,0 +1,28 @@
+"""Further bridges for a pipeline, which patch ports join to the first switch."""
+
+from ovslab.lab.lab import Lab
+
+
+def adding_bridge(lab: Lab, name: str) -> list[str]:
+    """The words for ovs-vsctl. It has no flows at first."""
+    kind = "netdev" if lab.ovs.datapath == "netdev" else "system"
+    columns = "fail_mode=secure", f"datapath_type={kind}"
+    return ["--", "add-br", name, "--", "set", "Bridge", name, *columns]
+
+
+def setting_interface(name: str, number: int, kind: str, *options: str) -> list[str]:
+    columns = f"ofport_request={number}", f"type={kind}", *(f"options:{o}" for o in options)
+    return ["--", "set", "Interface", name, *columns]
+
+
+def adding_port(bridge: str, name: str, number: int, kind: str, *options: str) -> list[str]:
+    return ["--", "add-port", bridge, name, *setting_interface(name, number, kind, *options)]
+
+
+def adding_patch(one: str, other: str, number: int) -> list[str]:
+    """It has that port number in both."""
+    near, far = f"to_{other}", f"from_{other}"
+    return [
+        *adding_port(one, near, number, "patch", f"peer={far}"),
+        *adding_port(other, far, number, "patch", f"peer={near}"),
+    ]

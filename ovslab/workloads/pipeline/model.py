@@ -1,0 +1,43 @@
+"""What a pipeline consists of, and the addresses that ours share.
+
+Traffic is written as matches. What a match leaves open is random in each of its microflows, and
+no rule depends on it, so a switch that wildcards well caches one flow for them all.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ovslab.lab.lab import Lab
+
+OUT = "output:2"
+RandomBits = Callable[[int], int]
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """It takes every frame of its traffic from port 1 to port 2."""
+
+    rules: list[str]
+    traffic: list[str]
+    groups: list[str] = field(default_factory=list)
+    meters: list[str] = field(default_factory=list)
+    lessons: list[str] = field(default_factory=list)  # Sent the other way first, to be learned.
+    configure: Callable[[Lab], None] | None = None  # Adds the bridges and ports that it needs.
+    wrap: Callable[[int, bytes, RandomBits], bytes] | None = None  # A frame, by its flow's number.
+
+
+def protocol(n: int, six: str = "") -> str:
+    ports = ",tp_dst=0x8000/0x8000"
+    return (f"tcp{six}{ports}", f"udp{six}{ports}", f"icmp{six}")[n % 3]
+
+
+def network(n: int, host: int = 0) -> str:
+    return f"10.{n >> 8}.{n & 255}.{host}"
+
+
+def mac(side: int, n: int) -> str:
+    return f"02:0{side}:00:00:{n >> 8:02x}:{n & 255:02x}"
+
+
+def routed_traffic(size: int) -> list[str]:
+    return [f"{protocol(n)},nw_dst={network(n)}/24" for n in range(size)]

@@ -1,0 +1,102 @@
+"""The pipeline of a gateway between tunnels, whose ends and keys are set by its flows.
+
+The first switch is the underlay. Our frames arrive there inside tunnels, as from other vendors'
+machines: each microflow has another outer TTL, source port, DF bit and choice of checksum.
+"""
+
+import ipaddress
+import struct
+
+from ovslab.importers.rules.matches import IPV4, UDP
+from ovslab.lab.lab import Lab
+from ovslab.lab.tunnels import introduce_neighbour
+from ovslab.workloads.classifier.frames import summed
+from ovslab.workloads.pipeline import bridges
+from ovslab.workloads.pipeline.model import OUT, Pipeline, RandomBits, mac, network, routed_traffic
+from ovslab.workloads.steps import first_bridge
+
+_BRIDGE, _PATCH = "overlay", 100
+_TUNNELS = ("geneve", "vxlan", "gre")  # Their ports are numbered from 1.
+_GENEVE, _VXLAN, _GRE, _PLAIN = range(4)
+_NEAR, _FAR = ipaddress.IPv4Address("198.19.0.1"), ipaddress.IPv4Address("198.19.0.2")
+_NEAR_MAC, _FAR_MAC = mac(4, 1), mac(4, 2)
+_OPTION_CLASS, _ETHERNET, _GRE_PROTOCOL, _DONT_FRAGMENT = 0xFF00, 0x6558, 47, 0x4000
+
+
+def _ways(n: int) -> tuple[int, int]:
+    """How a flow arrives, and how it leaves: each of the 16 pairs in turn."""
+    return n % 4, n // 4 % 4
+
+
+def overlay(size: int) -> Pipeline:
+    rules = [
+        f"priority=2,in_port=1,ip,nw_dst={_NEAR},actions=LOCAL",
+        f"priority=1,in_port=1,actions=output:{_PATCH}",
+        f"priority=0,actions={OUT}",
+    ]
+    return Pipeline(rules, routed_traffic(size), configure=_Gateway(size), wrap=_wrapped)
+
+
+class _Gateway:
+    def __init__(self, size: int) -> None:
+        self._size = size
+
+    def __call__(self, lab: Lab) -> None:
+        underlay, words = first_bridge(lab), bridges.adding_bridge(lab, _BRIDGE)
+        words += bridges.adding_patch(underlay, _BRIDGE, _PATCH)
+        for number, kind in enumerate(_TUNNELS, 1):
+            words += bridges.adding_port(_BRIDGE, kind, number, kind, "remote_ip=flow", "key=flow")
+        lab.ovs.vsctl(*words, "--", "set", "Bridge", underlay, f"other_config:hwaddr={_NEAR_MAC}")
+        routing = [
+            f"link set {underlay} up",
+            f"address add {_NEAR}/30 dev {underlay}",
+            f"neighbour add {_FAR} lladdr {_FAR_MAC} dev {underlay}",
+        ]
+        lab.processes.run(["ip", "-batch", "-"], "\n".join(routing) + "\n")
+        introduce_neighbour(lab.ovs, underlay, str(_FAR), _FAR_MAC)
+        options = (f"{{class={_OPTION_CLASS},type={n},len=4}}->tun_metadata{n}" for n in range(2))
+        lab.ovs.ofctl("add-tlv-map", _BRIDGE, ",".join(options))
+        lab.ovs.add_flows(_BRIDGE, [_rule(n) for n in range(self._size)])
+
+
+def _rule(n: int) -> str:
+    arrives, leaves = _ways(n)
+    match = f"in_port={arrives + 1},tun_id={n + 1}" if arrives != _PLAIN else f"in_port={_PATCH}"
+    match += f",tun_metadata0={n}" * (arrives == _GENEVE)
+    actions = ["load:0->in_port"]  # It may leave by the port that it came from.
+    if leaves != _PLAIN:
+        actions += [f"set_field:{_FAR}->tun_dst", f"load:{n + 2}->tun_id[0..23]"]
+    if leaves == _GENEVE:
+        actions += [f"load:{n}->reg0", "move:reg0->tun_metadata1[0..31]"]
+    actions.append(f"output:{_PATCH if leaves == _PLAIN else leaves + 1}")
+    return f"{match},ip,nw_dst={network(n)}/24,actions={','.join(actions)}"
+
+
+def _wrapped(n: int, frame: bytes, bits: RandomBits) -> bytes:
+    arrives, key, is_summed = _ways(n)[0], n + 1, bits(1)
+    addresses = _FAR.packed + _NEAR.packed
+    if arrives == _PLAIN:
+        return frame
+    if arrives == _GRE:
+        flags = 0xA000 if is_summed else 0x2000
+        packet = struct.pack("!HH", flags, _ETHERNET) + bytes(4 * is_summed) + key.to_bytes(4)
+        protocol, packet = _GRE_PROTOCOL, summed(packet + frame, 4) if is_summed else packet + frame
+    else:
+        port, tunnel = 4789, struct.pack("!II", 0x08000000, key << 8)
+        if arrives == _GENEVE:
+            # No rule reads the second option, which differs between microflows.
+            options = struct.pack(
+                "!HBBIHBBI", _OPTION_CLASS, 0, 1, n, _OPTION_CLASS, 1, 1, bits(32)
+            )
+            port, tunnel = 6081, struct.pack("!BxHI", 4, _ETHERNET, key << 8) + options
+        size = 8 + len(tunnel) + len(frame)
+        protocol, packet = (
+            UDP,
+            struct.pack("!HHH2x", 0xC000 | bits(14), port, size) + tunnel + frame,
+        )
+        if is_summed:
+            packet = summed(packet, 6, int.from_bytes(addresses) + UDP + size)
+    flags, ttl = _DONT_FRAGMENT * bits(1), 32 + bits(5)
+    outer = struct.pack("!BxH2xHBB2x", 0x45, 20 + len(packet), flags, ttl, protocol) + addresses
+    link = bytes.fromhex(f"{_NEAR_MAC}{_FAR_MAC}".replace(":", "")) + IPV4.to_bytes(2)
+    return link + summed(outer, 10) + packet
