@@ -4,6 +4,7 @@
 
 The repository is only read. The reverts are made in a clone, which `--work` keeps, together with
 the results. A fix that no longer reverts or builds is left out of the score.
+Without `--tag`, each fix is reverted on itself, which always works.
 """
 
 import argparse
@@ -21,8 +22,8 @@ UNLINKED = ("tests", "NEWS", "Documentation", "AUTHORS.rst")
 
 
 class Reverts:
-    def __init__(self, source: str, tag: str, path: Path) -> None:
-        self.tag, self.path = tag, path
+    def __init__(self, source: str, path: Path) -> None:
+        self.path = path
         if not path.exists():
             subprocess.run(["git", "clone", "--quiet", "--shared", source, path], check=True)
 
@@ -31,15 +32,15 @@ class Reverts:
         command = ["git", *who, "-C", str(self.path), *words]
         return subprocess.run(command, check=check, capture_output=True, text=True).stdout.strip()
 
-    def branch_without(self, fix: str) -> str | None:
+    def branch_without(self, fix: str, tag: str) -> str | None:
         """None if later commits have rewritten its lines."""
-        name = f"revert-{fix}"
+        name = f"{tag}-without-{fix}"
         if self.git("branch", "--list", name):
             return name
-        self.git("checkout", "--quiet", "--force", "--detach", self.tag)
+        self.git("checkout", "--quiet", "--force", "--detach", tag)
         self.git("revert", "--no-commit", fix, check=False)
         self.git("rm", "-r", "--quiet", "--force", "--ignore-unmatch", "--", *UNLINKED)
-        self.git("checkout", self.tag, "--", *UNLINKED)
+        self.git("checkout", tag, "--", *UNLINKED)
         if self.git("ls-files", "--unmerged") or not self.git("diff", "--cached", "--name-only"):
             return None
         self.git("commit", "--quiet", "--message", f"Revert {fix}.")
@@ -62,21 +63,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("fixes", nargs="+", metavar="FIX")
     parser.add_argument("--repo", required=True)
-    parser.add_argument("--tag", required=True)
+    parser.add_argument("--tag")
     parser.add_argument("--suite", default="standard")
     parser.add_argument("--work", type=Path)
     parser.add_argument("--share", type=float, default=1, help="that must be caught; by default 1")
     arguments, targets, caught, tried = parser.parse_args(), Targets(), 0, 0
     with tempfile.TemporaryDirectory(prefix="scoreboard-") as temporary:
         work = (arguments.work or Path(temporary)).resolve()
-        reverts = Reverts(arguments.repo, arguments.tag, work / "ovs")
+        reverts = Reverts(arguments.repo, work / "ovs")
         for fix in arguments.fixes:
             print(fix, reverts.git("log", "-1", "--format=%s", fix), flush=True)
-            if not (branch := reverts.branch_without(fix)):
+            tag = arguments.tag or fix
+            if not (branch := reverts.branch_without(fix, tag)):
                 print("    left out: it does not revert")
                 continue
             sides, start = (
-                (f"{reverts.path}@{n}" for n in (arguments.tag, branch)),
+                (f"{reverts.path}@{n}" for n in (tag, branch)),
                 time.monotonic(),
             )
             result = ab(arguments.suite, *sides, Path(tempfile.mkdtemp(prefix=f"{fix}-", dir=work)))
