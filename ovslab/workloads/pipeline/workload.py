@@ -98,12 +98,12 @@ class PipelineWorkload(steps.OnOneSwitch):
 
     def metrics(self) -> dict[str, Metric]:
         latency = Guard(threshold_pct=50, least=0.02)
-        actions = Guard(threshold_pct=3, least=10)  # The same frames always give the same count.
+        count = Guard(threshold_pct=3, least=10)  # The same frames always give the same count.
         return steps.metrics_of(_STEPS) | {
             "new_flows_per_s": Metric(label="new flows", unit="flows/s", better="higher"),
             "miss_latency_ms": Metric(label="latency of a miss", unit="ms", guard=latency),
-            "megaflows": Metric(label="megaflows", unit="", guard=Guard(threshold_pct=20, least=5)),
-            "datapath_actions": Metric(label="actions in the megaflows", unit="", guard=actions),
+            "megaflows": Metric(label="megaflows", unit="", guard=count),
+            "datapath_actions": Metric(label="actions in the megaflows", unit="", guard=count),
         }
 
     def longest_seconds(self) -> float:

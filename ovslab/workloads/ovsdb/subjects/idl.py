@@ -29,15 +29,15 @@ _STEPS = {
     "change": "change many ports",
     "delete": "delete many ports",
     "follow": "follow updates",
-    "follow_sets": "follow small changes to a large set and map",
+    "follow_sets": "follow small changes to a large set",
 }
 _ROOT = "Open_vSwitch"
-_PAIRS_PER_ROW, _VLANS, _OPERATIONS_PER_FOLLOWED_ONE = 10, 4095, 5
+_MEMBERS_PER_ROW, _OPERATIONS_PER_FOLLOWED_ONE = 10, 5
 # Commands that make ovs-vsctl replicate those columns.
 _OF_PORTS = (
     "-- --columns=ports list Bridge -- get Port p0 interfaces -- get Interface p0 external_ids"
 )
-_OF_SETS = f"-- get Mirror large external_ids:{tables.name(0)} -- find Mirror select_vlan=0"
+_OF_SETS = "-- get NetFlow br0 active_timeout -- find NetFlow targets=none"
 
 
 def _metrics() -> dict[str, Metric]:
@@ -63,14 +63,9 @@ def _run(db: Driver) -> Turns:
         rows.append(insert("Port", named | {"interfaces": uuid(n)}, APART + n))
     bridge = insert("Bridge", {"name": "br0", "ports": set_of(uuid(APART + n) for n in every)}, 0)
     db.prepare([*rows, bridge, update(_ROOT, {"bridges": uuid(0)})])
-    pairs = {tables.name(n): "value" for n in range(_PAIRS_PER_ROW * db.options.rows)}
-    large = {"external_ids": map_of(pairs), "select_vlan": set_of(range(1, _VLANS))}
-    db.prepare(
-        [
-            insert("Mirror", large | {"name": "large"}, APART),
-            update("Bridge", {"mirrors": uuid(APART)}),
-        ]
-    )
+    addresses = set_of(map(tables.address, range(_MEMBERS_PER_ROW * db.options.rows)))
+    large = insert("NetFlow", {"targets": addresses}, APART)
+    db.prepare([large, update("Bridge", {"netflow": uuid(APART)})])
     for run in range(db.options.runs):
         yield from _commands(db, run)
         yield from _follow(db, "follow", 2 * run + 1, _OF_PORTS, _port_changes(db, run))
@@ -132,13 +127,12 @@ def _port_changes(db: Driver, run: int) -> list[Transaction]:
 
 
 def _set_changes(db: Driver) -> list[Transaction]:
-    members = ("select_vlan", _VLANS), ("external_ids", map_of({"new": "value"}))
-    cycle: list[Transaction] = [
-        mutate("Mirror", [column, verb, member])
+    """As to an address set of OVN's."""
+    return [
+        mutate("NetFlow", ["targets", verb, tables.name(n)])
         for verb in ("insert", "delete")
-        for column, member in members
+        for n in range(2 * db.options.operations // _OPERATIONS_PER_FOLLOWED_ONE)
     ]
-    return cycle * (db.options.operations // _OPERATIONS_PER_FOLLOWED_ONE)
 
 
 def _follow(db: Driver, step: str, last: int, replicate: str, changes: list[Transaction]) -> Turns:
