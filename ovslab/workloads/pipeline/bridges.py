@@ -1,10 +1,12 @@
-"""Further bridges for a pipeline, which patch ports join to the first switch."""
+"""The words for ovs-vsctl with which a pipeline adds bridges, ports and mirrors."""
 
 from ovslab.lab.lab import Lab
 
+_MIRROR_PORT = 101
+
 
 def adding_bridge(lab: Lab, name: str) -> list[str]:
-    """The words for ovs-vsctl. It has no flows at first."""
+    """It has no flows at first."""
     kind = "netdev" if lab.ovs.datapath == "netdev" else "system"
     columns = "fail_mode=secure", f"datapath_type={kind}"
     return ["--", "add-br", name, "--", "set", "Bridge", name, *columns]
@@ -25,4 +27,14 @@ def adding_patch(one: str, other: str, number: int) -> list[str]:
     return [
         *adding_port(one, near, number, "patch", f"peer={far}"),
         *adding_port(other, far, number, "patch", f"peer={near}"),
+    ]
+
+
+def adding_mirror(bridge: str) -> list[str]:
+    """Of all its traffic, to a port that is down."""
+    return [
+        *adding_port(bridge, "watcher", _MIRROR_PORT, "internal"),
+        *("--", "--id=@watcher", "get", "Port", "watcher"),
+        *("--", "--id=@mirror", "create", "Mirror", "select_all=true", "output_port=@watcher"),
+        *("--", "set", "Bridge", bridge, "mirrors=@mirror"),
     ]

@@ -43,7 +43,7 @@ class _Gateway:
 
     def __call__(self, lab: Lab) -> None:
         underlay, words = first_bridge(lab), bridges.adding_bridge(lab, _BRIDGE)
-        words += bridges.adding_patch(underlay, _BRIDGE, _PATCH)
+        words += bridges.adding_patch(underlay, _BRIDGE, _PATCH) + bridges.adding_mirror(_BRIDGE)
         for number, kind in enumerate(_TUNNELS, 1):
             words += bridges.adding_port(_BRIDGE, kind, number, kind, "remote_ip=flow", "key=flow")
         lab.ovs.vsctl(*words, "--", "set", "Bridge", underlay, f"other_config:hwaddr={_NEAR_MAC}")

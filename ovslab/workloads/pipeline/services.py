@@ -5,7 +5,7 @@ from ovslab.workloads.pipeline import bridges
 from ovslab.workloads.pipeline.model import OUT, Pipeline, mac, network, routed_traffic
 from ovslab.workloads.steps import first_bridge
 
-_BRIDGE, _PATCH, _MIRROR_PORT, _MEMBERS = "bonded", 100, 101, (110, 111)
+_BRIDGE, _PATCH, _MEMBERS = "bonded", 100, (110, 111)
 _COLLECTOR = '"127.0.0.1:6343"'  # On the lab's own loopback, where nothing listens.
 _SAMPLED_ONE_IN = 50
 
@@ -29,7 +29,7 @@ def _configure(lab: Lab) -> None:
     """The bond leads from a second bridge back to the first, which answers its LACP."""
     first, words = first_bridge(lab), bridges.adding_bridge(lab, _BRIDGE)
     words += bridges.adding_patch(first, _BRIDGE, _PATCH)
-    words += bridges.adding_port(first, "watcher", _MIRROR_PORT, "internal")
+    words += bridges.adding_mirror(first)
     bond = "bond_mode=balance-tcp", "lacp=active", "other_config:bond-rebalance-interval=0"
     # Over patch ports, a bond would neither hash nor recirculate.
     links = [f"link add near{n} type veth peer name far{n}" for n in _MEMBERS]
@@ -41,11 +41,8 @@ def _configure(lab: Lab) -> None:
     lab.processes.run(["ip", "-batch", "-"], "\n".join(links) + "\n")
     rate = f"sampling={_SAMPLED_ONE_IN}"
     for record in (
-        ["--id=@port", "get", "Port", "watcher"],
-        ["--id=@mirror", "create", "Mirror", "name=all", "select_all=true", "output_port=@port"],
         ["--id=@sflow", "create", "sFlow", "agent=lo", f"targets={_COLLECTOR}", rate],
         ["--id=@ipfix", "create", "IPFIX", f"targets={_COLLECTOR}", rate],
-        ["set", "Bridge", first, "mirrors=@mirror"],
         ["set", "Bridge", _BRIDGE, "sflow=@sflow", "ipfix=@ipfix"],
     ):
         words += ["--", *record]

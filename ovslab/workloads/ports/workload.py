@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
@@ -22,6 +22,7 @@ _STEPS = {
     "populate": "add all ports",
     "show": "show the ports",
     "route": "follow a new route",
+    "foreign_route": "follow a route in another table",
 }
 _IDLE = {
     "idle_cpu_ms": Metric(
@@ -32,6 +33,7 @@ _IDLE = {
     ),
 }
 _TUNNELS = ("geneve", "vxlan", "gre")
+_ROUTING_TABLES = {"route": "main", "foreign_route": "100"}  # By step.
 _IDLE_ROUND_SECONDS = 0.05
 
 
@@ -41,6 +43,9 @@ class Ports(steps.OnOneSwitch):
     ports: Annotated[Count, Field(ge=1, le=5000)] = 1000
     devices: Annotated[Count, Field(ge=0)] = Field(
         24, description="The ports that have a network device. The rest are tunnels and patches."
+    )
+    routes: Annotated[Count, Field(ge=0, le=60_000)] = Field(
+        250, description="In the kernel's main table, and as many in another."
     )
     runs: Annotated[Count, Field(ge=1, le=1000)] = Field(3, description="Of each step.")
     # OVS writes its ports' statistics to the database every five seconds.
@@ -56,10 +61,13 @@ class Ports(steps.OnOneSwitch):
         return steps.metrics_of(_STEPS) | _IDLE
 
     def longest_seconds(self) -> float:
-        return self.idle + (self.runs + 2) * (30 + self.ports / 20)
+        return self.idle + (self.runs + 2) * (30 + self.ports / 20 + self.routes / 100)
 
     def rounds(self, lab: Lab) -> Rounds:
         timer = steps.Steps(lab)
+        for table in _ROUTING_TABLES.values():
+            _add_routes(lab, table, (f"10.{n >> 8}.{n & 255}.0/24" for n in range(self.routes)))
+        timer.settle()
         with lab.sampling():
             yield from self._populate(lab, timer)
             yield from self._idle(lab, timer)
@@ -116,6 +124,12 @@ class Ports(steps.OnOneSwitch):
         yield
         with timer.timed("delete", tools=True):
             ovs.vsctl("del-port", bridge, name)
-        yield
-        with timer.timed("route"):
-            lab.processes.run(["ip", "route", "add", f"198.19.{run >> 8}.{run & 255}", "dev", "lo"])
+        for step, table in _ROUTING_TABLES.items():
+            yield
+            with timer.timed(step):
+                _add_routes(lab, table, [f"198.19.{run >> 8}.{run & 255}"])
+
+
+def _add_routes(lab: Lab, table: str, targets: Iterable[str]) -> None:
+    commands = "".join(f"route add {target} dev lo table {table}\n" for target in targets)
+    lab.processes.run(["ip", "-batch", "-"], commands)
