@@ -124,7 +124,10 @@ def actions(size: int) -> Pipeline:
             ("", f"encap(nsh(md_type=1)),set_field:{n}->nsh_spi,encap(ethernet),{OUT}"),
             (",nw_src=172.16.0.1", f"mod_nw_src:192.0.2.1,{OUT}"),
             (",nw_tos=0", f"clone(mod_nw_tos:16,mod_nw_ecn:1,{OUT})"),
-        )[n % 10]
+            # The datapath cannot undo these, and nothing that follows needs the packet as it was.
+            ("", f"push:reg0,clone(ct(commit),{OUT}),pop:reg0"),
+            ("", f"clone(push_vlan:0x8100,output(port=2,max_len=1500)),load:{n}->reg0"),
+        )[n % 12]
         rules.append(f"ip,nw_dst={network(n)}/24,actions={does}")
         traffic[n] += fixed
     meters = [f"meter={n + 1},pktps,band=type=drop,rate=10000000" for n in range(_METERS)]
