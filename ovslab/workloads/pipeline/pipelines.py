@@ -5,6 +5,7 @@ from ovslab.workloads.pipeline.model import OUT, Pipeline, mac, network, protoco
 _ROUTED = f"dec_ttl,mod_dl_src:02:00:00:00:01:01,mod_dl_dst:02:00:00:00:01:02,{OUT}"
 _BLOCKED_PORTS = (22, 23, 25, 111, 135, 445, 3306, 5432)
 _METERS = 20
+_NESTED_TABLES = range(10, 70)
 
 
 def _port_filter(six: str = "") -> list[str]:
@@ -103,6 +104,10 @@ def actions(size: int) -> Pipeline:
         "table=3,ip,actions=ct_clear,resubmit(,4)",
         "table=4,ip,actions=clone(ct_clear,load:0->in_port,resubmit(,5))",
         "table=5,ip,actions=ct_clear,resubmit(,1)",
+        # The first flow nests deeply on its way, which takes stack.
+        f"priority=40000,ip,reg1=0,nw_dst={network(0)}/24,actions=goto_table:{_NESTED_TABLES[0]}",
+        *(f"table={table},actions=clone(resubmit(,{table + 1}))" for table in _NESTED_TABLES),
+        f"table={_NESTED_TABLES.stop},actions=load:1->reg1,resubmit(,0)",
     ]
     shuffles = ",".join(
         f"load:{r}->reg{r},move:reg{r}[0..15]->xxreg3[{8 * r}..{8 * r + 15}],push:reg{r},pop:reg9"

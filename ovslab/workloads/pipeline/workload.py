@@ -99,11 +99,13 @@ class PipelineWorkload(steps.OnOneSwitch):
     def metrics(self) -> dict[str, Metric]:
         latency = Guard(threshold_pct=50, least=0.02)
         count = Guard(threshold_pct=3, least=10)  # The same frames always give the same count.
+        stack = Guard(threshold_pct=15, least=0.03)  # It starts at a random offset.
         return steps.metrics_of(_STEPS) | {
             "new_flows_per_s": Metric(label="new flows", unit="flows/s", better="higher"),
             "miss_latency_ms": Metric(label="latency of a miss", unit="ms", guard=latency),
             "megaflows": Metric(label="megaflows", unit="", guard=count),
             "datapath_actions": Metric(label="actions in the megaflows", unit="", guard=count),
+            "stack_mb": Metric(label="stack of the main thread", unit="MB", guard=stack),
         }
 
     def longest_seconds(self) -> float:
@@ -175,6 +177,7 @@ class PipelineWorkload(steps.OnOneSwitch):
                 with timer.timed("kept"):
                     there.send(firsts)
         timer.add("datapath_actions", datapath.count_actions(ovs.appctl("dpctl/dump-flows") or ""))
+        timer.add("stack_mb", steps.memory_mb(ovs.vswitchd.popen.pid, "VmStk"))
         result = timer.measurement(work=self.runs * len(sent))
         result.samples += [s for s in observed.samples if s.metric == "megaflows"]
         if sum(observed.values("upcalls")) < 2 * self.runs or not sum(

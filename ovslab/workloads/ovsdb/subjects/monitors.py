@@ -33,6 +33,7 @@ _STEPS = {
     "notify_where": "send each client its own updates",
     "condition_change": "change the clients' conditions",
     "clauses": "follow a condition of many clauses",
+    "add_clause": "add one clause at a time to a long condition",
     "backlog": "commit while clients do not read",
 }
 _METRICS = {
@@ -46,6 +47,7 @@ _TRANSACTION_ID = re.compile(rb'"params":\[0,"([-0-9a-f]{36})"')
 _MEGABYTE = 1024**2
 _CLIENTS_PER_OLD_ONE = 10
 _MISSED = 10  # Transactions, while the clients were away. A server remembers up to 100.
+_CLAUSES, _ADDED_CLAUSES = 100, 5
 _FILLER = "x" * 4000
 
 
@@ -70,6 +72,7 @@ def _run(db: Driver) -> Turns:
         yield from steps.older_methods()
         yield from steps.since()
         yield from steps.conditions()
+        yield from steps.long_conditions()
         yield from steps.backlog()
 
 
@@ -189,6 +192,8 @@ class _Steps:
                 (change_condition(zone(n + 1)) for n in range(self.clients)),
                 among(self.rows, shift=1),
             )
+
+    def long_conditions(self) -> Turns:
         with self.db.crowd(1) as (client,):
             clauses = [
                 numbered(n) if n % 2 else ["name", "==", tables.name(n)]
@@ -200,6 +205,13 @@ class _Steps:
                 "clauses", {client: [monitor("monitor_cond", clauses[:third]), *growing]}, True
             )
             _received([client], "rows that the clauses chose", b'"name":', len(clauses))
+        # The server can look up `==`, but must try each of these on every row.
+        tagged = [["tags", "includes", tables.address(n)] for n in range(_CLAUSES + _ADDED_CLAUSES)]
+        with self.db.crowd(1) as (client,):
+            client.ask(monitor("monitor_cond", tagged[:_CLAUSES]))
+            growing = [change_condition(tagged[: n + 1]) for n in range(_CLAUSES, len(tagged))]
+            yield from self.db.send("add_clause", {client: growing}, True)
+            _received([client], "rows that the added clauses chose", b'"name":', _ADDED_CLAUSES)
 
     def backlog(self) -> Turns:
         """Their sockets fill, and the server must keep and merge what it owes them."""
