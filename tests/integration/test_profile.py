@@ -74,7 +74,8 @@ def test_switch_churn_tells_which_message_leaks(planted):
     few = sets("workload.operations=50", "workload.runs=1")
     result = ovslab_json("ab", "switch_churn", *planted[1][:-1], *few, code=1)
     worse = [row["metric"] for row in result["judged"] if row["verdict"] == "regression"]
-    assert [metric for metric in worse if "growth" in metric] == ["packet_out_growth_mb"]
+    leaking = [metric for metric in worse if "growth" in metric]
+    assert leaking == ["packet_out_growth_mb", "learn_growth_mb"], "both send packet-outs"
 
 
 @needs_debian_source
