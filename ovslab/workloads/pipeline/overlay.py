@@ -1,4 +1,4 @@
-"""The pipeline of a gateway between tunnels, whose ends and keys are set by its flows.
+"""The pipeline of a gateway between tunnels, most of whose ends and keys are set by its flows.
 
 The first switch is the underlay. Our frames arrive there inside tunnels, as from other vendors'
 machines: each microflow has another outer TTL, source port, DF bit and choice of checksum.
@@ -18,6 +18,7 @@ from ovslab.workloads.steps import first_bridge
 _BRIDGE, _PATCH = "overlay", 100
 _TUNNELS = ("geneve", "vxlan", "gre")  # Their ports are numbered from 1.
 _GENEVE, _VXLAN, _GRE, _PLAIN = range(4)
+_FIXED_PORT, _FIXED_KEY = 4, 0xFFFFFF  # A Geneve tunnel whose end and key are configured.
 _NEAR, _FAR = ipaddress.IPv4Address("198.19.0.1"), ipaddress.IPv4Address("198.19.0.2")
 _NEAR_MAC, _FAR_MAC = mac(4, 1), mac(4, 2)
 _OPTION_CLASS, _ETHERNET, _GRE_PROTOCOL, _DONT_FRAGMENT = 0xFF00, 0x6558, 47, 0x4000
@@ -46,6 +47,8 @@ class _Gateway:
         words += bridges.adding_patch(underlay, _BRIDGE, _PATCH) + bridges.adding_mirror(_BRIDGE)
         for number, kind in enumerate(_TUNNELS, 1):
             words += bridges.adding_port(_BRIDGE, kind, number, kind, "remote_ip=flow", "key=flow")
+        fixed = f"remote_ip={_FAR}", f"key={_FIXED_KEY}"
+        words += bridges.adding_port(_BRIDGE, "fixed", _FIXED_PORT, "geneve", *fixed)
         lab.ovs.vsctl(*words, "--", "set", "Bridge", underlay, f"other_config:hwaddr={_NEAR_MAC}")
         routing = [
             f"link set {underlay} up",
@@ -63,13 +66,18 @@ def _rule(n: int) -> str:
     arrives, leaves = _ways(n)
     match = f"in_port={arrives + 1},tun_id={n + 1}" if arrives != _PLAIN else f"in_port={_PATCH}"
     match += f",tun_metadata0={n}" * (arrives == _GENEVE)
+    return f"{match},ip,nw_dst={network(n)}/24,actions={','.join(_actions(n, leaves))}"
+
+
+def _actions(n: int, leaves: int) -> list[str]:
+    if leaves == _GENEVE and n // 16 % 2:
+        return [f"set_field:{n}->tun_metadata0", f"output:{_FIXED_PORT}"]
     actions = ["load:0->in_port"]  # It may leave by the port that it came from.
     if leaves != _PLAIN:
         actions += [f"set_field:{_FAR}->tun_dst", f"load:{n + 2}->tun_id[0..23]"]
     if leaves == _GENEVE:
         actions += [f"load:{n}->reg0", "move:reg0->tun_metadata1[0..31]"]
-    actions.append(f"output:{_PATCH if leaves == _PLAIN else leaves + 1}")
-    return f"{match},ip,nw_dst={network(n)}/24,actions={','.join(actions)}"
+    return [*actions, f"output:{_PATCH if leaves == _PLAIN else leaves + 1}"]
 
 
 def _wrapped(n: int, frame: bytes, bits: RandomBits) -> bytes:

@@ -98,7 +98,7 @@ class PipelineWorkload(steps.OnOneSwitch):
 
     def metrics(self) -> dict[str, Metric]:
         latency = Guard(threshold_pct=50, least=0.02)
-        count = Guard(threshold_pct=3, least=10)  # The same frames always give the same count.
+        count = Guard(threshold_pct=1, least=10)  # The same frames always give the same count.
         stack = Guard(threshold_pct=15, least=0.03)  # It starts at a random offset.
         return steps.metrics_of(_STEPS) | {
             "new_flows_per_s": Metric(label="new flows", unit="flows/s", better="higher"),
