@@ -1,7 +1,7 @@
 """The pipeline of a gateway between tunnels, most of whose ends and keys are set by its flows.
 
 The first switch is the underlay. Our frames arrive there inside tunnels, as from other vendors'
-machines: each microflow has another outer TTL, source port, DF bit and choice of checksum.
+machines: each microflow has another outer TTL, source port, DF bit and choice of UDP checksum.
 """
 
 import ipaddress
@@ -22,6 +22,7 @@ _FIXED_PORT, _FIXED_KEY = 4, 0xFFFFFF  # A Geneve tunnel whose end and key are c
 _NEAR, _FAR = ipaddress.IPv4Address("198.19.0.1"), ipaddress.IPv4Address("198.19.0.2")
 _NEAR_MAC, _FAR_MAC = mac(4, 1), mac(4, 2)
 _OPTION_CLASS, _ETHERNET, _GRE_PROTOCOL, _DONT_FRAGMENT = 0xFF00, 0x6558, 47, 0x4000
+_GRE_HAS_KEY = 0x2000
 
 
 def _ways(n: int) -> tuple[int, int]:
@@ -86,9 +87,8 @@ def _wrapped(n: int, frame: bytes, bits: RandomBits) -> bytes:
     if arrives == _PLAIN:
         return frame
     if arrives == _GRE:
-        flags = 0xA000 if is_summed else 0x2000
-        packet = struct.pack("!HH", flags, _ETHERNET) + bytes(4 * is_summed) + key.to_bytes(4)
-        protocol, packet = _GRE_PROTOCOL, summed(packet + frame, 4) if is_summed else packet + frame
+        # No checksum: the kernel datapath's GRE device would drop the packet.
+        protocol, packet = _GRE_PROTOCOL, struct.pack("!HHI", _GRE_HAS_KEY, _ETHERNET, key) + frame
     else:
         port, tunnel = 4789, struct.pack("!II", 0x08000000, key << 8)
         if arrives == _GENEVE:
