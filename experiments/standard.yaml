@@ -7,12 +7,13 @@ experiments:
   - megaflows_normal
   - megaflows_vlan_mpls
   - megaflows_groups
-  - megaflows_actions
   - megaflows_ovn
   - megaflows_services
   - megaflows_tunnels
-  - megaflows_overlay
-  - conntrack
+  # The kernel datapath would do this work in its module, which no patch to OVS changes.
+  - {experiment: megaflows_actions, set: {lab.datapath: netdev}}
+  - {experiment: megaflows_overlay, set: {lab.datapath: netdev}}
+  - {experiment: conntrack, set: {lab.datapath: netdev}}
   - switch_churn
   - table_plain
   - table_plain_masks
