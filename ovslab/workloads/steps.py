@@ -139,8 +139,8 @@ class Steps:
         result = Measurement(samples=samples, work=work)
         busy = {step: 100 * own / self._seconds[step] for step, own in self._own_seconds.items()}
         limited = ", ".join(step for step, percent in busy.items() if percent > rates.BUSY_PCT)
-        limit = (
-            f"it hardly waited in the step {limited}. The CPU times leave it out, so judge those."
-        )
+        # The steps differ between trials. Named here, they would give many warnings for one.
+        limit = "it hardly waited in some steps. The CPU times leave it out, so judge those."
         rates.note_generator(result, max(busy.values(), default=0), limit if limited else None)
+        result.facts["generator_limited_in"] = limited or "no step"
         return result
