@@ -5,6 +5,7 @@ import os
 import re
 import resource
 import socket
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +23,8 @@ _DATABASE = RUN_FOLDER / "db.sock"
 _DATABASE_FILE = RUN_FOLDER / "conf.db"
 _CONTROL = RUN_FOLDER / "ovs-vswitchd.ctl"
 _DESCRIPTORS = 65535  # As ovs-ctl allows.
+# OVS 3.1.0 counts no CPUs until so long after boot. It then has no handlers, and loses upcalls.
+_LEAST_UPTIME_SECONDS = 10
 _LOG_FLAGS = ["-vsyslog:off", "-vconsole:info"]
 
 
@@ -85,6 +88,7 @@ class Ovs:
             "--no-wait", "init", *(["--", "set", "Open_vSwitch", ".", *settings] * bool(settings))
         )
         self._cpus = cpus
+        time.sleep(max(0, _LEAST_UPTIME_SECONDS - time.monotonic()))
         self.start_switch()
 
     def start_database(self) -> None:
