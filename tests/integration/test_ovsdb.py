@@ -43,6 +43,23 @@ def test_only_a_cluster_spares_returning_clients_the_whole_table():
     assert alone.values("reconnect_mb")[0] > 10 * cluster.values("reconnect_mb")[0]
 
 
+def test_allocations_repeat_closely_and_grow_with_the_work():
+    first, again, larger = (
+        bench("ovsdb_queries", *SMALL, f"workload.runs={runs}").trial().values("allocations")[0]
+        for runs in (2, 2, 3)
+    )
+    assert again == pytest.approx(first, rel=0.03)
+    assert larger > 1.1 * first
+
+
+def test_servers_speak_tls_to_each_other():
+    cluster = "workload.model=clustered", "workload.servers=3"
+    trial = bench("ovsdb_tls", *SMALL, "workload.runs=1", *cluster).trial()
+    assert trial.valid, trial.problems
+    logs = "".join(trial.logs.values())
+    assert "ssl:127.0.0.1" in logs and "tcp:127.0.0.1" not in logs
+
+
 def trial_with_schema_edit(edit):
     """The system's OVS, with an ovsdb-tool that first applies a sed command to the schema."""
     system, tool = Installation.find(), Path("ovsdb-tool").resolve()

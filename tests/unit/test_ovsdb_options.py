@@ -18,6 +18,7 @@ from tests.support.cli import ROOT
         ("workload.operations=5k", "workload.operations: are more than the 2,000 rows"),
         ("workload.storage=true", "workload.storage: the subject churn has no such steps"),
         ("workload.rows=1M", "workload.rows: should be less than or equal to 500000"),
+        ("workload.subject=recovery", "workload.subject: recovery needs .* `servers: 3`"),
         ("topology=single", "Remove `topology`"),
         ("controller=builtin", "Remove `controller`"),
     ],
@@ -34,6 +35,11 @@ def test_a_release_without_relays_is_skipped():
     )
     assert why_skipped(load_plan("ovsdb_relay"), replace(old, version="2.16.90")) is None
     assert why_skipped(load_plan("ovsdb_sets"), old) is None
+
+
+def test_a_build_without_tls_is_skipped():
+    plain = Installation("plain", {"ovsdb-server": Path("/bin/true")}, Path(), "3.1.0")
+    assert "plain was built without TLS" in why_skipped(load_plan("ovsdb_tls"), plain)
 
 
 def test_the_manual_lists_each_subjects_steps():

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from ovslab.lab import linux
-from ovslab.workloads.ovsdb.client import Client
+from ovslab.workloads.ovsdb.client import Client, connect_to
 from ovslab.workloads.ovsdb.stalls import Stalls
 
 # Before it answers, it does what its argument says.
@@ -38,7 +38,7 @@ def test_a_server_that_sleeps_on_a_request_is_woken_and_counted(before_answering
         process.stdout.readline()
         cpu_seconds = partial(linux.cpu_seconds, process.pid)
         server = SimpleNamespace(pid=process.pid, socket=Path("db.sock"), cpu_seconds=cpu_seconds)
-        client = Client(server.socket, partial(stalls.rouse, [server]))
+        client = Client(partial(connect_to, server.socket), partial(stalls.rouse, [server]))
         client.ask()
         client.close()
     assert (stalls.count, len(stalls.warnings())) == (count, count)

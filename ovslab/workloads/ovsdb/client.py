@@ -4,6 +4,7 @@ import contextlib
 import re
 import select
 import socket
+import ssl
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -24,15 +25,27 @@ class Dropped(MeasureError):
         super().__init__("ovsdb-server closed a client's connection. See its log.")
 
 
+def connect_to(path: Path) -> socket.socket:
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        connection.connect(str(path))
+    except OSError:
+        connection.close()
+        raise
+    return connection
+
+
 class Client:
-    def __init__(self, path: Path, rouse: Callable[[], Iterator[float]] | None = None) -> None:
+    def __init__(
+        self,
+        connect: Callable[[], socket.socket],
+        rouse: Callable[[], Iterator[float]] | None = None,
+    ) -> None:
         """`rouse` tells how long to wait next, and acts between the waits of one silence."""
         self.rouse = rouse
-        self.socket = socket.socket(socket.AF_UNIX)
         try:
-            self.socket.connect(str(path))
+            self.socket = connect()
         except OSError:
-            self.socket.close()
             raise Dropped from None
         self.socket.setblocking(False)
         self._received = bytearray()
@@ -66,11 +79,15 @@ class Client:
             data, self._owed = self._batches.popleft()
             self._unsent = memoryview(data)
         if self._unsent:
-            with contextlib.suppress(BlockingIOError):
+            with contextlib.suppress(BlockingIOError, ssl.SSLWantWriteError):
                 self._unsent = self._unsent[self.socket.send(self._unsent[:_CHUNK_BYTES]) :]
 
     def _receive(self) -> int:
-        if not (chunk := self.socket.recv(_CHUNK_BYTES)):
+        try:
+            chunk = self.socket.recv(_CHUNK_BYTES)
+        except ssl.SSLWantReadError:  # The rest of a record is still under way.
+            return 0
+        if not chunk:
             raise Dropped
         counted = max(0, len(self._received) - len(REPLY_MARK) + 1)
         self._received += chunk
@@ -112,7 +129,7 @@ def exchange(requests: Mapping[Client, Sequence[bytes]], one_by_one: bool = Fals
                     del busy[descriptor]
             if trickles:
                 time.sleep(_NAP_SECONDS)
-    except ConnectionError:
+    except (ConnectionError, ssl.SSLError):
         raise Dropped from None
 
 

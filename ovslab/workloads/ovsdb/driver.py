@@ -21,6 +21,7 @@ from ovslab.workloads.ovsdb.client import Client, ask_all, checked, exchange
 from ovslab.workloads.ovsdb.options import Options
 from ovslab.workloads.ovsdb.protocol import Operation
 from ovslab.workloads.ovsdb.service import Server, Service
+from ovslab.workloads.ovsdb.tls import Tls
 from ovslab.workloads.steps import Steps, memory_mb, metrics_of, require
 
 T = TypeVar("T")
@@ -59,6 +60,7 @@ class Subject:
     metrics: Mapping[str, Metric] = field(default_factory=dict)  # Beside those of its steps.
     keeps_data: bool = True  # Whether it leaves something for the steps of `storage`.
     programs: tuple[str, ...] = ("ovsdb-server",)
+    fewest_members: int = 1
 
 
 class Driver(Steps):
@@ -69,6 +71,7 @@ class Driver(Steps):
         super().__init__(lab)
         self.lab, self.options = lab, options
         self._services: list[Service] = []
+        self._tls = Tls(lab) if options.tls else None
         self._stalls = stalls.Stalls()
         self._highest_mb = self._cpu_ms = 0.0
         self._rest_seconds = _LONGEST_REST_SECONDS
@@ -86,7 +89,7 @@ class Driver(Steps):
         options: Options | None = None,
     ) -> None:
         """Start an empty database, to which all that follows goes."""
-        self.service = Service(self.lab, options or self.options, schema or self._schema)
+        self.service = Service(self.lab, options or self.options, schema or self._schema, self._tls)
         self._services.append(self.service)
         self.service.start(arguments)
         self.client = self.connect(self.service.writer)
@@ -94,7 +97,7 @@ class Driver(Steps):
     def connect(self, server: Server | None = None) -> Client:
         """By default to the server that is read from."""
         rouse = partial(self._stalls.rouse, self.service.servers)
-        return Client((server or self.service.reader).socket, rouse)
+        return Client((server or self.service.reader).connect, rouse)
 
     @contextlib.contextmanager
     def crowd(self, count: int, server: Server | None = None) -> Iterator[list[Client]]:
@@ -201,7 +204,7 @@ class Driver(Steps):
         self._cpu_ms += milliseconds
 
     def daemons_cpu(self) -> float:
-        return sum(s.cpu_seconds() for service in self._services for s in service.servers)
+        return sum(s.cpu_seconds() for one in self._services for s in (*one.servers, *one.retired))
 
     def heap_mb(self) -> float:
         return sum(memory_mb(server.pid, "RssAnon") for server in self.service.servers)

@@ -21,6 +21,8 @@ class Options(Model):
     clients: Annotated[Count, Field(ge=2, le=5000)] = Field(20, description="Where many connect.")
     runs: Annotated[Count, Field(ge=1, le=1000)] = Field(3, description="Of each step.")
     storage: bool = Field(False, description="Then replay, compact, convert and copy the data.")
+    tls: bool = Field(False, description="For our clients, and between the servers.")
+    allocations: bool = Field(False, description="Count them. That takes up to a second.")
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import socket
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from ovslab.errors import MeasureError
 from ovslab.lab import linux
 from ovslab.lab.lab import Lab
 from ovslab.lab.processes import SCRATCH
-from ovslab.workloads.ovsdb.client import PATIENCE_SECONDS, Client
+from ovslab.workloads.ovsdb.client import PATIENCE_SECONDS, Client, connect_to
 from ovslab.workloads.ovsdb.options import Options
 from ovslab.workloads.ovsdb.protocol import (
     Operation,
@@ -21,38 +22,50 @@ from ovslab.workloads.ovsdb.protocol import (
     select,
     update,
 )
+from ovslab.workloads.ovsdb.tls import SERVER_FLAGS, Tls
 
-_FIRST_PORT = 6700  # On the lab's own loopback.
+_FIRST_PORT, _FIRST_TLS_PORT = 6700, 16700  # On the lab's own loopback.
 _numbers = itertools.count(1)
 
 
 class Server:
-    def __init__(self, lab: Lab) -> None:
-        self._lab, number = lab, next(_numbers)
-        self.file, self.socket, self._control = (
+    def __init__(self, lab: Lab, tls: Tls | None) -> None:
+        self._lab, self._tls, number = lab, tls, next(_numbers)
+        self.file, self.socket, self.control = (
             SCRATCH / f"ovsdb{number}.{suffix}" for suffix in ("db", "sock", "ctl")
         )
-        self.cluster_address = f"tcp:127.0.0.1:{_FIRST_PORT + number}"
+        self._tls_port = _FIRST_TLS_PORT + number
+        self.address = f"ssl:127.0.0.1:{self._tls_port}" if tls else f"unix:{self.socket}"
+        self.cluster_address = f"{'ssl' if tls else 'tcp'}:127.0.0.1:{_FIRST_PORT + number}"
         self.arguments: list[str | Path] = [self.file]
         self.pid: int | None = None
         self._earlier_cpu_seconds = 0.0
 
     def start(self) -> None:
         program = self._lab.ovs.installation.programs["ovsdb-server"]
-        sockets = f"--remote=punix:{self.socket}", f"--unixctl={self._control}"
+        sockets = [f"--remote=punix:{self.socket}", f"--unixctl={self.control}"]
+        if self._tls:
+            sockets += [f"--remote=pssl:{self._tls_port}:127.0.0.1", *SERVER_FLAGS]
         argv = [program, *sockets, "-vsyslog:off", "-vconsole:info", *self.arguments]
         self.process = self._lab.processes.start("ovsdb-server", argv, cwd=SCRATCH)
         self.pid = self.process.popen.pid
 
-    def stop(self) -> None:
+    def stop(self, gently: bool = False) -> None:
         self._earlier_cpu_seconds, self.pid = self.cpu_seconds(), None
         self.process.essential = False
+        if gently:
+            self._lab.processes.end(self.process, lambda: self.appctl("exit"))
         self.process.popen.kill()
         self.process.popen.wait()
 
+    def connect(self) -> socket.socket:
+        if self._tls:
+            return self._tls.connect(self._tls_port, PATIENCE_SECONDS)
+        return connect_to(self.socket)
+
     def appctl(self, *arguments: str) -> str:
         program = self._lab.ovs.installation.programs["ovs-appctl"]
-        argv: list[str | Path] = [program, "-t", self._control, *arguments]
+        argv: list[str | Path] = [program, "-t", self.control, *arguments]
         return self._lab.processes.run(argv, seconds=PATIENCE_SECONDS)
 
     def cpu_seconds(self) -> float:
@@ -62,14 +75,15 @@ class Server:
 class Service:
     """Its schema must have a table named as the database, with a column `external_ids`."""
 
-    def __init__(self, lab: Lab, options: Options, schema: Path) -> None:
-        self._lab, self._options, self._schema = lab, options, schema
+    def __init__(self, lab: Lab, options: Options, schema: Path, tls: Tls | None) -> None:
+        self._lab, self._options, self._schema, self._tls = lab, options, schema, tls
         self.database: str = json.loads(schema.read_text())["name"]
         self.servers: list[Server] = []
+        self.retired: list[Server] = []
         self._mark = 0
 
     def start(self, arguments: Sequence[str] = ()) -> None:
-        options, first = self._options, Server(self._lab)
+        options, first = self._options, Server(self._lab, self._tls)
         if options.model == "clustered":
             timer = f"--election-timer={1000 * options.election_timer:.0f}"
             self._tool(timer, "create-cluster", first.file, self._schema, first.cluster_address)
@@ -90,17 +104,23 @@ class Service:
             server.stop()
             server.file.unlink(missing_ok=True)
 
+    def retire(self, server: Server, gently: bool = False) -> None:
+        """Stop it for good. The first of the others then takes the marks."""
+        self.servers.remove(server)
+        self.retired.append(server)
+        server.stop(gently)
+
     def prepare_another(self) -> Server:
         """One that will fetch the data from the first when it starts."""
-        server, first, model = Server(self._lab), self.servers[0], self._options.model
+        server, first, model = Server(self._lab, self._tls), self.servers[0], self._options.model
         if model == "clustered":
             addresses = server.cluster_address, first.cluster_address
             self._tool("join-cluster", server.file, self.database, *addresses)
         elif model == "relay":
-            server.arguments = [f"relay:{self.database}:unix:{first.socket}"]
+            server.arguments = [f"relay:{self.database}:{first.address}"]
         else:
             self._tool("create", server.file, self._schema)
-            server.arguments.append(f"--sync-from=unix:{first.socket}")
+            server.arguments.append(f"--sync-from={first.address}")
         self.servers.append(server)
         return server
 
@@ -134,7 +154,7 @@ class Service:
         def succeeds() -> bool:
             nonlocal refusal
             try:
-                with contextlib.closing(Client(server.socket)) as client:
+                with contextlib.closing(Client(server.connect)) as client:
                     return rows_affected(client.ask(self.transaction(operation))) > 0
             except MeasureError as error:
                 refusal = str(error)

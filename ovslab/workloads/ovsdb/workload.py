@@ -11,7 +11,7 @@ from ovslab.schema.experiment import Experiment
 from ovslab.schema.model import Invalid
 from ovslab.schema.network import Network
 from ovslab.workloads.base import InRounds, Rounds
-from ovslab.workloads.ovsdb import stalls, storage
+from ovslab.workloads.ovsdb import allocations, stalls, storage, tls
 from ovslab.workloads.ovsdb.driver import Driver, peak, step_metrics
 from ovslab.workloads.ovsdb.options import Options
 from ovslab.workloads.ovsdb.subjects import SUBJECTS
@@ -34,6 +34,7 @@ class Ovsdb(InRounds, Options):
         "churn",
         "idle",
         "idl",
+        "recovery",
     ] = "transactions"
 
     @property
@@ -46,6 +47,8 @@ class Ovsdb(InRounds, Options):
         own = (
             totals | step_metrics(subject.steps) | dict(subject.metrics) | {"stalls": stalls.METRIC}
         )
+        if self.allocations:
+            own["allocations"] = allocations.METRIC
         if not self.storage:
             return own
         return own | {"live_peak_mb": peak("before the steps of storage")} | storage.metrics(self)
@@ -63,6 +66,9 @@ class Ovsdb(InRounds, Options):
             raise Invalid("runs without a controller. Remove `controller`.", "kind")
         if self.storage and not SUBJECTS[self.subject].keeps_data:
             raise Invalid(f"the subject {self.subject} has no such steps. Remove it.", "storage")
+        if self.servers < (fewest := SUBJECTS[self.subject].fewest_members):
+            remedy = f"Set `model: clustered` and `servers: {fewest}`."
+            raise Invalid(f"{self.subject} needs a cluster that can lose one. {remedy}", "subject")
 
     def adapt(self, experiment: Experiment, installation: Installation) -> Experiment:
         if () < installation.release < (oldest := _OLDEST_RELEASE[self.model]):
@@ -70,6 +76,8 @@ class Ovsdb(InRounds, Options):
                 f"ovsdb with `model: {self.model}` needs OVS {oldest[0]}.{oldest[1]} or later, "
                 f"and {installation.label} is {installation.version}."
             )
+        if self.tls:
+            tls.require(installation)
         controller = experiment.controller.model_copy(update={"kind": "none"})
         return experiment.model_copy(update={"controller": controller})
 
@@ -78,6 +86,8 @@ class Ovsdb(InRounds, Options):
         with lab.sampling():
             yield from SUBJECTS[self.subject].run(db)
             live = db.peak_mb()
+            if self.allocations:
+                yield from allocations.count(db)
             if self.storage:
                 db.add("live_peak_mb", live)
                 yield from storage.run(db)

@@ -6,6 +6,7 @@ from ovslab.workloads.ovsdb.subjects import (
     idle,
     monitors,
     queries,
+    recovery,
     references,
     sets,
     transactions,
@@ -22,4 +23,5 @@ SUBJECTS = {
     "churn": churn.SUBJECT,
     "idle": idle.SUBJECT,
     "idl": idl.SUBJECT,
+    "recovery": recovery.SUBJECT,
 }
