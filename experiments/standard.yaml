@@ -11,6 +11,7 @@ experiments:
   - megaflows_services
   - megaflows_tunnels
   # The kernel datapath would do this work in its module, which no patch to OVS changes.
+  - {experiment: megaflows_wire, set: {lab.datapath: netdev}}
   - {experiment: megaflows_actions, set: {lab.datapath: netdev}}
   - {experiment: megaflows_overlay, set: {lab.datapath: netdev}}
   - {experiment: conntrack, set: {lab.datapath: netdev}}
@@ -29,10 +30,12 @@ experiments:
   - ovsdb_churn
   - ovsdb_idle
   - ovsdb_idl
+  - ovsdb_tls
   - ovsdb_cluster_transactions
   - ovsdb_cluster_sets
   - ovsdb_cluster_references
   - ovsdb_cluster_monitors
+  - ovsdb_cluster_recovery
   - ovsdb_relay
   - ovsdb_relay_sets
   - ovsdb_backup

@@ -13,10 +13,10 @@ from typing import ClassVar
 
 from ovslab.errors import MeasureError
 from ovslab.files import text_or_nothing
-from ovslab.lab import linux
 from ovslab.lab.installation import Installation
 from ovslab.lab.lab import Lab
 from ovslab.results.model import Guard, Measurement, Metric, Samples
+from ovslab.schema.events import DATABASE, SWITCH
 from ovslab.schema.experiment import Experiment
 from ovslab.schema.model import Invalid
 from ovslab.schema.network import Network
@@ -93,8 +93,8 @@ class Steps:
         self._patience = _LONGEST_SETTLING
 
     def daemons_cpu(self) -> float:
-        ovs = self._lab.ovs
-        return sum(linux.cpu_seconds(daemon.popen.pid) for daemon in (ovs.vswitchd, ovs.database))
+        started = self._lab.processes.started
+        return sum(one.cpu_seconds() for one in started if one.name in (SWITCH, DATABASE))
 
     @contextlib.contextmanager
     def timed(self, step: str, tools: bool = False) -> Iterator[None]:

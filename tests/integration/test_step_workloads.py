@@ -13,7 +13,8 @@ def trial_of(experiment, *settings):
     made = bench(experiment, *settings)
     trial = made.trial()
     assert trial.problems == []
-    assert [name for name in made.plan.metrics if not trial.values(name)] == []
+    expected = set(made.plan.metrics) - {"subtable_lookups"}  # The kernel datapath has none.
+    assert [name for name in expected if not trial.values(name)] == []
     return trial
 
 
@@ -29,6 +30,13 @@ def test_a_pipeline_caches_flows_and_not_microflows(name):
     else:
         assert 30 <= trial.values("megaflows")[0] <= 400
     assert trial.values("datapath_actions")[0] >= trial.values("megaflows")[0]
+
+
+def test_a_wire_spares_the_classifier():
+    few = ["workload.flows=60", "workload.microflows=40", "workload.runs=1", "lab.datapath=netdev"]
+    wire, routed = (trial_of(f"megaflows_{name}", *few) for name in ("wire", "ipv4"))
+    assert wire.values("megaflows") == [1]
+    assert 10 * wire.values("subtable_lookups")[0] < routed.values("subtable_lookups")[0]
 
 
 def test_the_gateway_takes_and_sends_every_kind_of_tunnel():

@@ -14,6 +14,11 @@ def _port_filter(six: str = "") -> list[str]:
     return [*drops, "priority=1,actions=goto_table:1"]
 
 
+def wire(size: int) -> Pipeline:
+    """From port to port, which a datapath can do without a look at the headers."""
+    return Pipeline([f"in_port=1,actions={OUT}"], routed_traffic(size))
+
+
 def ipv4(size: int) -> Pipeline:
     """A filter, then routes by longest prefix. Host routes lie beside the networks in use."""
     rules = [*_port_filter(), "priority=90,ip,nw_src=192.0.2.0/24,actions=drop"]

@@ -40,7 +40,7 @@ _SLOWEST_RULES_PER_S = 250
 _PIPELINES = {
     make.__name__: make
     for make in (
-        *(pipelines.ipv4, pipelines.ipv6, pipelines.normal, pipelines.vlan_mpls),
+        *(pipelines.wire, pipelines.ipv4, pipelines.ipv6, pipelines.normal, pipelines.vlan_mpls),
         *(pipelines.groups, pipelines.actions, pipelines.ovn, overlay.overlay, services.services),
     )
 }
@@ -79,7 +79,16 @@ class PipelineWorkload(steps.OnOneSwitch):
     programs: ClassVar[tuple[str, ...]] = ("ovs-vswitchd",)
     pipeline: (
         Literal[
-            "ipv4", "ipv6", "normal", "vlan_mpls", "groups", "actions", "ovn", "overlay", "services"
+            "wire",
+            "ipv4",
+            "ipv6",
+            "normal",
+            "vlan_mpls",
+            "groups",
+            "actions",
+            "ovn",
+            "overlay",
+            "services",
         ]
         | None
     ) = None
@@ -99,12 +108,14 @@ class PipelineWorkload(steps.OnOneSwitch):
     def metrics(self) -> dict[str, Metric]:
         latency = Guard(threshold_pct=50, least=0.02)
         count = Guard(threshold_pct=1, least=10)  # The same frames always give the same count.
+        lookups = Guard(threshold_pct=25, least=1000)  # A timer sorts the subtables.
         stack = Guard(threshold_pct=15, least=0.03)  # It starts at a random offset.
         return steps.metrics_of(_STEPS) | {
             "new_flows_per_s": Metric(label="new flows", unit="flows/s", better="higher"),
             "miss_latency_ms": Metric(label="latency of a miss", unit="ms", guard=latency),
             "megaflows": Metric(label="megaflows", unit="", guard=count),
             "datapath_actions": Metric(label="actions in the megaflows", unit="", guard=count),
+            "subtable_lookups": Metric(label="lookups in subtables", unit="", guard=lookups),
             "stack_mb": Metric(label="stack of the main thread", unit="MB", guard=stack),
         }
 
@@ -177,6 +188,8 @@ class PipelineWorkload(steps.OnOneSwitch):
                 with timer.timed("kept"):
                     there.send(firsts)
         timer.add("datapath_actions", datapath.count_actions(ovs.appctl("dpctl/dump-flows") or ""))
+        if lookups := datapath.count_lookups(ovs.appctl("dpif-netdev/pmd-stats-show") or ""):
+            timer.add("subtable_lookups", sum(lookups))
         timer.add("stack_mb", steps.memory_mb(ovs.vswitchd.popen.pid, "VmStk"))
         result = timer.measurement(work=self.runs * len(sent))
         result.samples += [s for s in observed.samples if s.metric == "megaflows"]

@@ -8,8 +8,10 @@ from typing import Annotated, ClassVar, Self
 from pydantic import Field, model_validator
 
 from ovslab.lab.lab import Lab
+from ovslab.lab.restarts import Restarts
 from ovslab.observers.resources import Usage
 from ovslab.results.model import Guard, Metric
+from ovslab.schema.events import SWITCH
 from ovslab.schema.model import Duration, Invalid
 from ovslab.workloads import steps
 from ovslab.workloads.base import Rounds
@@ -23,6 +25,7 @@ _STEPS = {
     "show": "show the ports",
     "route": "follow a new route",
     "foreign_route": "follow a route in another table",
+    "restart": "restart the switch",
 }
 _IDLE = {
     "idle_cpu_ms": Metric(
@@ -73,6 +76,7 @@ class Ports(steps.OnOneSwitch):
             yield from self._idle(lab, timer)
             for run in range(self.runs):
                 yield from self._change(lab, timer, run)
+            yield from self._restart(lab, timer)
         return timer.measurement(work=self.ports)
 
     def _settings(self, n: int) -> list[str]:
@@ -119,8 +123,7 @@ class Ports(steps.OnOneSwitch):
         with timer.timed("show", tools=True):
             ovs.vsctl("show")
             ovs.ofctl("dump-ports", bridge)
-            described = ovs.ofctl("dump-ports-desc", bridge)
-        steps.require("working ports", len(re.findall(r"\d\(p\d+\):", described)), self.ports + 1)
+            _require_ports(lab, self.ports + 1)
         yield
         with timer.timed("delete", tools=True):
             ovs.vsctl("del-port", bridge, name)
@@ -128,6 +131,19 @@ class Ports(steps.OnOneSwitch):
             yield
             with timer.timed(step):
                 _add_routes(lab, table, [f"198.19.{run >> 8}.{run & 255}"])
+
+    def _restart(self, lab: Lab, timer: steps.Steps) -> Iterator[None]:
+        yield
+        restarts = Restarts(lab)
+        with timer.timed("restart"):
+            restarts.stop(SWITCH, lambda: None, save_flows=True)
+            restarts.start(SWITCH, restore_flows=True)
+        _require_ports(lab, self.ports)
+
+
+def _require_ports(lab: Lab, count: int) -> None:
+    described = lab.ovs.ofctl("dump-ports-desc", steps.first_bridge(lab))
+    steps.require("working ports", len(re.findall(r"\d\(p\d+\):", described)), count)
 
 
 def _add_routes(lab: Lab, table: str, targets: Iterable[str]) -> None:
