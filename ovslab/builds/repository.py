@@ -90,6 +90,13 @@ class Repository:
         stat = self._show(hash, "--format=", "--stat=70", "-m", "--first-parent")
         return readable(stat).strip("\n")
 
+    def changed_files(self, base: str, head: str, patterns: Sequence[str]) -> list[str]:
+        """Those that `head` has, and that fit a pattern."""
+        flags = "--name-only", "-z", "--no-renames", "--diff-filter=d"
+        places = (f":(top){pattern}" for pattern in patterns)
+        listing = self.git("diff-tree", "-r", *flags, base, head, "--", *places)
+        return [readable(path) for path in listing.split("\0") if path]
+
     def between(
         self, good: str, bad: str, first_parent: bool = False, paths: Sequence[str] = ()
     ) -> dict[str, list[str]]:

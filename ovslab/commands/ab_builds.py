@@ -8,6 +8,7 @@ from ovslab.builds.builder import Builder
 from ovslab.builds.entries import code_of
 from ovslab.builds.options import BuildOptions
 from ovslab.builds.projects.ovs.flags import flag_warnings
+from ovslab.builds.projects.ovs.unbuilt import unbuilt_warnings
 from ovslab.builds.repository import WORKTREE, Repository
 from ovslab.builds.resolve import resolve_build, split_build
 from ovslab.commands.options import Options
@@ -64,8 +65,10 @@ def as_given(base: str, head: str, options: Options) -> list[Builds]:
         text: resolve_build(text, options.build, options.progress, knows_edits)
         for text in dict.fromkeys([base, head])
     }
-    warnings = tuple(flag_warnings(builds[base], builds[head])) if options.vary == "ovs" else ()
-    return [Builds(builds[base], builds[head], warnings=warnings)]
+    sides, warnings = (builds[base], builds[head]), []
+    if options.vary == "ovs":
+        warnings = flag_warnings(*sides) + (unbuilt_warnings(series[0], *sides) if series else [])
+    return [Builds(*sides, warnings=tuple(warnings))]
 
 
 def each_commit(base: str, head: str, options: Options) -> list[Builds]:
@@ -104,6 +107,8 @@ def each_commit(base: str, head: str, options: Options) -> list[Builds]:
                 f"The parent of {commit[:9]} does not build, so {parent[:9]} stands in."
             )
         after = build.installation or before.titled(commit[:9])
+        if options.vary == "ovs":
+            warnings += unbuilt_warnings(repository, before, after)
         failure = build.failure and f"does not build: {build.failure}"
         about = {"commit": commit, "subject": repository.commit(commit).subject}
         chosen.append(Builds(before, after, about, failure, tuple(warnings)))

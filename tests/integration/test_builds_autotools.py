@@ -9,6 +9,7 @@ from ovslab.builds import diagnosis
 from ovslab.builds.builder import Builder
 from ovslab.builds.options import BuildOptions
 from ovslab.builds.projects.ovs.flags import flags_of_tree
+from ovslab.builds.projects.ovs.unbuilt import unbuilt_warnings
 from ovslab.builds.repository import Repository
 from ovslab.lab.installation import PROGRAMS
 from tests.support.repos import GitFolder
@@ -42,7 +43,7 @@ lib/generated.h:
 \tsh build-aux/generate > $@
 bin_PROGRAMS =
 """ + "".join(
-    f"bin_PROGRAMS += {folder}/{name}\n{folder}_{name.replace('-', '_')}_SOURCES = main.c\n"
+    f"bin_PROGRAMS += {folder}/{name}\n{folder}_{name.replace('-', '_')}_SOURCES = ovs-vswitchd.c\n"
     for name, folder in PROGRAMS.items()
 )
 FILES = {
@@ -61,7 +62,7 @@ void show(void) {
     printf("%d%d%d%d %s\\n", HEADER, GENERATED, RULED, CONFIGURED, __DATE__ __TIME__);
 }
 """,
-    "main.c": "void show(void);\nint main(void) { show(); return 0; }\n",
+    "ovs-vswitchd.c": "void show(void);\nint main(void) { show(); return 0; }\n",
     "vswitchd/vswitch.ovsschema": "{}\n",
 }
 
@@ -123,8 +124,8 @@ def test_the_digest_ignores_time_and_debug_information(project):
 
 
 def test_a_compiler_error_is_the_cause(project):
-    build = build_edited(project, "main.c", "show();", "show()")
-    assert build.failure.startswith("main.c:2:") and "boot.sh" not in build.log.read_text()
+    build = build_edited(project, "ovs-vswitchd.c", "show();", "show()")
+    assert build.failure.startswith("ovs-vswitchd.c:2:") and "boot.sh" not in build.log.read_text()
 
 
 def test_a_tree_that_defeats_the_short_cuts_is_built_by_the_book(project):
@@ -135,3 +136,14 @@ def test_a_tree_that_defeats_the_short_cuts_is_built_by_the_book(project):
     [tree] = builder.cache.path("trees").glob("*/src")
     assert flags_of_tree(tree)["flags"]["cflags"] == "-O2 -g"
     assert flags_of_tree(tree)["compiler"] == builder.toolchain.version
+
+
+def test_a_changed_file_that_is_in_no_program_is_named(project):
+    repo, builder = project
+    edited = build_edited(project, "lib/values.c", "%s", "%s!").installation
+    repo.write({"lib/optional.c": "int unused;\n", "python/ovs/idl.py": "", "tests/test.c": ""})
+    added = builder.build(repo.save("Add what the build leaves out")).installation
+    start = builder.build(builder.repository.resolve("start")).installation
+    assert unbuilt_warnings(builder.repository, start, edited) == []
+    (warning,) = unbuilt_warnings(builder.repository, start, added)
+    assert "programs: lib/optional.c, python/ovs/idl.py. " in warning

@@ -19,7 +19,8 @@ def require(installation: Installation) -> None:
     usage = subprocess.run([installation.programs["ovsdb-server"], "--help"], capture_output=True)
     if b"pssl:" not in usage.stdout:
         raise MeasureError(
-            f"{installation.label} was built without TLS. Install libssl-dev, and build it again."
+            f"{installation.label} was built without TLS. "
+            "Install libssl-dev, and add --configure-flag=--enable-ssl."
         )
 
 
