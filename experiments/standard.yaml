@@ -18,6 +18,7 @@ experiments:
   - switch_churn
   - table_plain
   - table_plain_masks
+  - table_varied
   - table_bundled
   - table_bundled_masks
   - ports
@@ -30,7 +31,6 @@ experiments:
   - ovsdb_churn
   - ovsdb_idle
   - ovsdb_idl
-  - ovsdb_tls
   - ovsdb_cluster_transactions
   - ovsdb_cluster_sets
   - ovsdb_cluster_references

@@ -73,3 +73,10 @@ def test_switch_churn():
 def test_ports():
     sizes = ["workload.ports=31", "workload.devices=3", "workload.runs=1", "workload.idle=200ms"]
     trial_of("ports", *sizes)
+
+
+def test_varied_flows_that_ovs_ofctl_cannot_tell_from_their_text_are_counted():
+    trial = trial_of("table_varied", "workload.flows=110")
+    # Ten flows match on nw_frag=no, whose mask was misread until 3.5 and its backports.
+    possible = [10] if Installation.find().release <= (3, 1, 0) else [0, 10]
+    assert trial.values("needless_changes")[0] in possible

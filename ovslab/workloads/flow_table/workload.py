@@ -1,6 +1,7 @@
 """The flow_table workload: its options, its flows, and the steps of a trial."""
 
 import re
+import subprocess
 from collections.abc import Iterable, Iterator
 from typing import Annotated, ClassVar, Self
 
@@ -8,10 +9,12 @@ from pydantic import Field, model_validator
 
 from ovslab.errors import MeasureError
 from ovslab.lab.lab import Lab
-from ovslab.results.model import Metric
+from ovslab.lab.processes import SCRATCH
+from ovslab.results.model import Guard, Metric
 from ovslab.schema.model import Invalid
 from ovslab.workloads import steps
 from ovslab.workloads.base import Rounds
+from ovslab.workloads.flow_table import varied
 from ovslab.workloads.rates import Count
 
 _STEPS = {
@@ -24,8 +27,14 @@ _STEPS = {
     "clear": "clear the table",
 }
 _GROUP_STEPS = {"add_groups": "add groups", "delete_groups": "delete groups"}
+_NEEDLESS = Metric(
+    label="unchanged flows that replace-flows would rewrite",
+    unit="",
+    guard=Guard(threshold_pct=1, least=1),
+)
 _COOKIES, _COOKIES_MODIFIED, _BUCKETS = 100, 20, 8
 _SLOWEST_FLOWS_PER_S = 50
+_DIFFERENT = 2  # The exit status of diff-flows.
 
 
 def _address(number: int) -> str:
@@ -38,6 +47,7 @@ class FlowTable(steps.OnOneSwitch):
     flows: Annotated[Count, Field(ge=_COOKIES, le=500_000)] = 2000
     masks: Annotated[Count, Field(ge=1, le=60_000)] = Field(4, description="Among the flows.")
     groups: Annotated[Count, Field(ge=0, le=100_000)] = Field(0, description="That flows end in.")
+    varied: bool = Field(False, description="Give the flows fields and actions of many kinds.")
     bundle: bool = Field(False, description="Send each step as one atomic bundle.")
     runs: Annotated[Count, Field(ge=1, le=1000)] = 1
 
@@ -48,7 +58,8 @@ class FlowTable(steps.OnOneSwitch):
         return self
 
     def metrics(self) -> dict[str, Metric]:
-        return steps.metrics_of(_STEPS | (_GROUP_STEPS if self.groups else {}))
+        timed = steps.metrics_of(_STEPS | (_GROUP_STEPS if self.groups else {}))
+        return timed | ({"needless_changes": _NEEDLESS} if self.varied else {})
 
     @property
     def _step_seconds(self) -> float:
@@ -68,14 +79,26 @@ class FlowTable(steps.OnOneSwitch):
     def _match(self, n: int) -> str:
         """The mask is in the source address, and what tells the flows apart in the target."""
         mask = _address(0xFF000000 | n % self.masks << 8)
-        return f"priority={1000 + n % 8},tcp,nw_src=10.0.0.0/{mask},nw_dst={_address(11 << 24 | n)}"
+        addresses = f"nw_src=10.0.0.0/{mask},nw_dst={_address(11 << 24 | n)}"
+        return f"priority={1000 + n % 8},tcp,{addresses}" + f",{varied.fields(n)}" * self.varied
 
     def _rule(self, n: int, port: int) -> str:
         group = f",group:{n % self.groups}" if self.groups else ""
-        return f"{self._match(n)},actions=set_field:{n}->reg0,dec_ttl,output:{port}{group}"
+        first = varied.actions(n) if self.varied else f"set_field:{n}->reg0,dec_ttl"
+        return f"{self._match(n)},actions={first},output:{port}{group}"
 
     def _flow(self, n: int, port: int) -> str:
         return f"cookie={n % _COOKIES},{self._rule(n, port)}"
+
+    def _differing(self, lab: Lab) -> int:
+        """How many flows ovs-ofctl holds to differ from the text that has just added them."""
+        file, program = SCRATCH / "added.flows", lab.ovs.installation.programs["ovs-ofctl"]
+        file.write_text("".join(f"{self._flow(n, 1)}\n" for n in range(self.flows)))
+        argv = [program, "-O", "OpenFlow15", "diff-flows", steps.first_bridge(lab), file]
+        done = subprocess.run(argv, capture_output=True, text=True, timeout=self._step_seconds)
+        if done.returncode not in (0, _DIFFERENT):
+            raise MeasureError(f"ovs-ofctl failed: {done.stderr.strip()}")
+        return sum(line.startswith("+") for line in done.stdout.splitlines())
 
     def _run(self, lab: Lab, timer: steps.Steps) -> Iterator[None]:
         bridge, numbers = steps.first_bridge(lab), range(self.flows)
@@ -99,6 +122,8 @@ class FlowTable(steps.OnOneSwitch):
             yield from step("add_groups", "add-groups", groups)
         yield from step("add", "add-flows", (self._flow(n, 1) for n in numbers))
         holds("added flows", self.flows)
+        if self.varied:
+            timer.add("needless_changes", self._differing(lab))
         even = numbers[::2]
         yield from step("modify", "add-flows", (f"modify_strict {self._rule(n, 2)}" for n in even))
         holds("modified flows", len(even), "out_port=2")

@@ -19,6 +19,7 @@ class Pipeline:
 
     rules: list[str]
     traffic: list[str]
+    any_stations: bool = False  # Whether microflows differ in their Ethernet addresses too.
     groups: list[str] = field(default_factory=list)
     meters: list[str] = field(default_factory=list)
     lessons: list[str] = field(default_factory=list)  # Sent the other way first, to be learned.

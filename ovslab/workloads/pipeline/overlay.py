@@ -36,7 +36,8 @@ def overlay(size: int) -> Pipeline:
         f"priority=1,in_port=1,actions=output:{_PATCH}",
         f"priority=0,actions={OUT}",
     ]
-    return Pipeline(rules, routed_traffic(size), configure=_Gateway(size), wrap=_wrapped)
+    traffic = routed_traffic(size)
+    return Pipeline(rules, traffic, any_stations=True, configure=_Gateway(size), wrap=_wrapped)
 
 
 class _Gateway:

@@ -4,7 +4,7 @@ from ovslab.workloads.pipeline.model import OUT, Pipeline, mac, network, protoco
 
 _ROUTED = f"dec_ttl,mod_dl_src:02:00:00:00:01:01,mod_dl_dst:02:00:00:00:01:02,{OUT}"
 _BLOCKED_PORTS = (22, 23, 25, 111, 135, 445, 3306, 5432)
-_METERS = 20
+_METERS, _BACKENDS = 20, 100
 _NESTED_TABLES = range(10, 70)
 
 
@@ -16,7 +16,7 @@ def _port_filter(six: str = "") -> list[str]:
 
 def wire(size: int) -> Pipeline:
     """From port to port, which a datapath can do without a look at the headers."""
-    return Pipeline([f"in_port=1,actions={OUT}"], routed_traffic(size))
+    return Pipeline([f"in_port=1,actions={OUT}"], routed_traffic(size), any_stations=True)
 
 
 def ipv4(size: int) -> Pipeline:
@@ -31,7 +31,10 @@ def ipv4(size: int) -> Pipeline:
 
 
 def ipv6(size: int) -> Pipeline:
-    rules = [*_port_filter("6"), "priority=90,ipv6,ipv6_src=2001:db8:ffff::/48,actions=drop"]
+    """As `ipv4`, and with port security on neighbour discovery."""
+    rules = [*_port_filter("6"), "priority=90,ipv6,ipv6_src=2001:db8:ffff::1,actions=drop"]
+    soliciting = f"icmp6,nw_ttl=255,icmp_type=135,icmp_code=0,nd_sll={mac(1, 0)}"
+    rules.append(f"priority=110,{soliciting},nd_target=fd00::1,actions={OUT}")
     for n in range(size):
         rules.append(f"table=1,priority=64,ipv6,ipv6_dst=fd00:0:{n:x}::/64,actions={_ROUTED}")
         rules.append(f"table=1,priority=128,ipv6,ipv6_dst=fd00:0:{n:x}:1::1,actions=drop")
@@ -74,7 +77,10 @@ def vlan_mpls(size: int) -> Pipeline:
 
 
 def groups(size: int) -> Pipeline:
-    """A group for each ten networks: all, select by each method, indirect and fast failover."""
+    """A group for each ten networks: all, select by each method, indirect and fast failover.
+
+    Every fifth network is a load balancer's, and shares one large select group.
+    """
 
     def buckets(count: int, options: str = "") -> str:
         edits = (f"mod_dl_dst:{mac(2, n)}" for n in range(count))
@@ -90,13 +96,16 @@ def groups(size: int) -> Pipeline:
         f"type=fast_failover,bucket=watch_port:99,actions=output:99,{buckets(1, 'watch_port:2,')}",
     )
     table = [f"group_id={n},{kinds[n % len(kinds)]}" for n in range(-(-size // 10))]
-    rules = [f"ip,nw_dst={network(n)}/24,actions=group:{n // 10}" for n in range(size)]
-    traffic = routed_traffic(size)
+    balancer = len(table)
+    table.append(f"group_id={balancer},type=select,{buckets(_BACKENDS)}")
+    rules, traffic = [], routed_traffic(size)
     for n in range(size):
-        if kinds[n // 10 % len(kinds)] == by_default_hash:  # It hashes addresses and TCP ports.
+        group = n // 10 if n % 5 else balancer
+        rules.append(f"ip,nw_dst={network(n)}/24,actions=group:{group}")
+        if table[group].endswith(by_default_hash):  # It hashes addresses and TCP ports.
             ports = ",tp_src=1024,tp_dst=80" * traffic[n].startswith("tcp")
             traffic[n] = f"{protocol(n)},nw_src=172.16.0.1,nw_dst={network(n, 1)}{ports}"
-    return Pipeline(rules, traffic, table)
+    return Pipeline(rules, traffic, groups=table)
 
 
 def actions(size: int) -> Pipeline:

@@ -23,7 +23,7 @@ from ovslab.workloads.classifier import frames, load, traffic
 from ovslab.workloads.classifier.options import Options as TableOptions
 from ovslab.workloads.classifier.table import check_syntax
 from ovslab.workloads.crossing import Crossing
-from ovslab.workloads.pipeline import datapath, overlay, pipelines, services
+from ovslab.workloads.pipeline import bridges, datapath, overlay, pipelines, services
 from ovslab.workloads.pipeline.model import Pipeline
 from ovslab.workloads.rates import Count
 
@@ -32,10 +32,12 @@ _STEPS = {
     "hit": "pass all microflows",
     "rule_change": "change a rule",
     "config_change": "edit an interface",
+    "port_change": "add and delete a port",
     "kept": "pass flows after those changes",
 }
 _PROBES = 40  # Timed misses in a run.
-_UNUSED_RULE = "table=0,priority=1,in_port=4000"
+_UNUSED_PORT = 4000
+_UNUSED_RULE = f"table=0,priority=1,in_port={_UNUSED_PORT}"
 _SLOWEST_RULES_PER_S = 250
 _PIPELINES = {
     make.__name__: make
@@ -46,6 +48,7 @@ _PIPELINES = {
 }
 # Besides addresses and ports, these differ between the microflows of our own pipelines.
 _VARYING_BITS = {"tos": 0xFC, "ipv6_label": 0xFFFFF}
+_STATION_BITS = {"dl_src": 0xFFFFF, "dl_dst": 0xFFFFF}
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,9 @@ def _frames(headers: Iterable[Header]) -> list[bytes]:
 def _shipped(name: str, flows: int, microflows: int) -> Load:
     made, bits = _PIPELINES[name](flows), random.Random(2).getrandbits
     there, back = ([parse_match(m).header for m in way] for way in (made.traffic, made.lessons))
+    varying = _VARYING_BITS | (_STATION_BITS if made.any_stations else {})
     sent = _frames(
-        {part: (bits(20) & mask, mask) for part, mask in _VARYING_BITS.items()} | header
+        {part: (bits(20) & mask, mask) for part, mask in varying.items()} | header
         for header in there * microflows
     )
     if made.wrap:
@@ -185,6 +189,11 @@ class PipelineWorkload(steps.OnOneSwitch):
                     ovs.ofctl("--strict", "del-flows", bridge, _UNUSED_RULE)
                 with timer.timed("config_change"):
                     ovs.vsctl("set", "Interface", bridge, f"other_config:unused={run}")
+                with timer.timed("port_change"):
+                    ovs.vsctl(
+                        *bridges.adding_port(bridge, "visitor", _UNUSED_PORT, "patch", "peer=none")
+                    )
+                    ovs.vsctl("del-port", "visitor")
                 with timer.timed("kept"):
                     there.send(firsts)
         timer.add("datapath_actions", datapath.count_actions(ovs.appctl("dpctl/dump-flows") or ""))

@@ -25,6 +25,7 @@ _STEPS = {
     "show": "show the ports",
     "route": "follow a new route",
     "foreign_route": "follow a route in another table",
+    "foreign_device": "follow a device that is no port",
     "restart": "restart the switch",
 }
 _IDLE = {
@@ -37,6 +38,7 @@ _IDLE = {
 }
 _TUNNELS = ("geneve", "vxlan", "gre")
 _ROUTING_TABLES = {"route": "main", "foreign_route": "100"}  # By step.
+_FOREIGN = "foreign"
 _IDLE_ROUND_SECONDS = 0.05
 
 
@@ -70,6 +72,7 @@ class Ports(steps.OnOneSwitch):
         timer = steps.Steps(lab)
         for table in _ROUTING_TABLES.values():
             _add_routes(lab, table, (f"10.{n >> 8}.{n & 255}.0/24" for n in range(self.routes)))
+        lab.processes.run(["ip", "link", "add", _FOREIGN, "up", "type", "veth"])
         timer.settle()
         with lab.sampling():
             yield from self._populate(lab, timer)
@@ -131,6 +134,9 @@ class Ports(steps.OnOneSwitch):
             yield
             with timer.timed(step):
                 _add_routes(lab, table, [f"198.19.{run >> 8}.{run & 255}"])
+        yield
+        with timer.timed("foreign_device"):
+            lab.processes.run(["ip", "link", "set", _FOREIGN, "mtu", str(1400 + run % 2)])
 
     def _restart(self, lab: Lab, timer: steps.Steps) -> Iterator[None]:
         yield

@@ -26,7 +26,7 @@ from ovslab.workloads.ovsdb.subjects.monitors import change_condition, monitor
 from ovslab.workloads.steps import require
 
 _ROWS = 100  # In the table, and in a row's sets. A small database lets a small leak show.
-_BATCH = 10
+_BATCH, _CLAUSES = 10, 30
 _OPERATIONS_PER_SLOW_ONE = 5
 
 
@@ -127,11 +127,17 @@ def _errors(db: Driver, count: int) -> Turns:
 
 
 def _conditions(db: Driver, count: int) -> Turns:
+    """Each time, a long condition gains a clause, loses it, and is sent again unchanged."""
+    standing = [["serial", "==", -n] for n in range(1, _CLAUSES + 1)]
     with db.crowd(1) as (client,):
-        client.ask(monitor("monitor_cond", [["serial", "==", -1]]))
+        client.ask(monitor("monitor_cond", standing))
         for run in range(db.options.runs):
             rows = ((run * count + n) % _ROWS for n in range(count))
-            changes = [change_condition([["name", "==", tables.name(n)]]) for n in rows]
+            changes = [
+                change_condition(clauses)
+                for n in rows
+                for clauses in ([*standing, ["name", "==", tables.name(n)]], standing, standing)
+            ]
             yield from db.send("conditions", {client: changes}, one_by_one=True)
             require("rows that came into view", checked(client.take()).count(b'"insert"'), count)
 

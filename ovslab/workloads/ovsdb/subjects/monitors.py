@@ -41,6 +41,7 @@ _METRICS = {
     "monitoring_mb": heap("with clients monitoring"),
     "update_mb": volume("size of the updates"),
     "reconnect_mb": volume("size of what returning clients get"),
+    "resync_mb": volume("size of what a client gets that left after a large update"),
 }
 _NO_TRANSACTION = str(UUID(int=0))
 _TRANSACTION_ID = re.compile(rb'"params":\[0,"([-0-9a-f]{36})"')
@@ -80,6 +81,10 @@ def _received(clients: Iterable[Client], what: str, word: bytes, expected: int) 
     replies = [checked(client.take()) for client in clients]
     require(what, sum(reply.count(word) for reply in replies), expected)
     return replies
+
+
+def _last_transaction(updates: bytes) -> str:
+    return str(_TRANSACTION_ID.findall(updates)[-1].decode())
 
 
 class _Steps:
@@ -149,14 +154,20 @@ class _Steps:
             db.add("snapshot_peak_mb", db.peak_mb())
             stamp = self._stamp()
             yield from db.commit("notify_bulk", [update("Item", {"note": stamp})], self.rows)
-            self._heard(crowd, stamp, self.clients * self.rows)
+            self._resync(self._heard(crowd, stamp, self.clients * self.rows)[0])
             db.prepare(delete("Wide"), tables.insert_wide(0))
             edits = (mutate("Wide", ["c0", "+=", 1]) for _ in range(self.count))
             yield from db.commit("unwatched", edits, self.count)
             yield from self._notify("notify_since", crowd, self.clients * self.count)
             db.add("update_mb", len(self.updates[0]) / _MEGABYTE)
             db.add("monitoring_mb", db.heap_mb())
-        yield from self._reconnect(_TRANSACTION_ID.findall(self.updates[0])[-1].decode())
+        yield from self._reconnect(_last_transaction(self.updates[0]))
+
+    def _resync(self, updates: bytes) -> None:
+        """It has missed nothing. But a history of bounded size may have let go of that update."""
+        with self.db.crowd(1) as (client,):
+            reply = client.ask(monitor("monitor_cond_since", since=_last_transaction(updates)))
+        self.db.add("resync_mb", len(reply) / _MEGABYTE)
 
     def _reconnect(self, last: str) -> Turns:
         """Only a cluster keeps a history. Any other server sends the whole table again."""
