@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from ovslab.errors import name_list
 from ovslab.render import profile_text, text
 from ovslab.render.text import STAGES
 from ovslab.results.comparison import Comparison, ComparisonTable, Interval, MetricVerdict
@@ -233,7 +234,7 @@ def _table(table: ComparisonTable) -> list[str]:
             remarks.setdefault(remark, []).append(title)
     word = verdict_word(table.worst).upper()
     heading = f"{word}  {table_summary(table)}\n{correction_text(table)}"
-    said = (f"{', '.join(titles)}: {remark}" for remark, titles in remarks.items())
+    said = (f"{name_list(titles)}: {remark}" for remark, titles in remarks.items())
     parts = [heading.strip(), text.table(rows, left=2 + table.suite), "\n".join(said)]
     for _, row in table.in_order:
         if row.profile:
