@@ -84,7 +84,7 @@ class Service:
 
     def start(self, arguments: Sequence[str] = ()) -> None:
         options, first = self._options, Server(self._lab, self._tls)
-        if options.model == "clustered":
+        if options.model in ("clustered", "relay"):  # A relay gets its history from a cluster.
             timer = f"--election-timer={1000 * options.election_timer:.0f}"
             self._tool(timer, "create-cluster", first.file, self._schema, first.cluster_address)
         else:

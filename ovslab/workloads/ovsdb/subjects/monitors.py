@@ -170,7 +170,7 @@ class _Steps:
         self.db.add("resync_mb", len(reply) / _MEGABYTE)
 
     def _reconnect(self, last: str) -> Turns:
-        """Only a cluster keeps a history. Any other server sends the whole table again."""
+        """Only a cluster and its relays keep a history. Others send the whole table again."""
         db, stamp = self.db, self._stamp()
         db.prepare(*(update("Item", {"note": stamp}, numbered(n)) for n in range(_MISSED)))
         db.service.catch_up()
