@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from ovslab.errors import MeasureError
 from ovslab.lab.lab import Lab
-from ovslab.lab.processes import SCRATCH
+from ovslab.lab.processes import SCRATCH, Argv
 from ovslab.results.model import Guard, Metric
 from ovslab.schema.model import Invalid
 from ovslab.workloads import steps
@@ -94,7 +94,7 @@ class FlowTable(steps.OnOneSwitch):
         """How many flows ovs-ofctl holds to differ from the text that has just added them."""
         file, program = SCRATCH / "added.flows", lab.ovs.installation.programs["ovs-ofctl"]
         file.write_text("".join(f"{self._flow(n, 1)}\n" for n in range(self.flows)))
-        argv = [program, "-O", "OpenFlow15", "diff-flows", steps.first_bridge(lab), file]
+        argv: Argv = [program, "-O", "OpenFlow15", "diff-flows", steps.first_bridge(lab), file]
         done = subprocess.run(argv, capture_output=True, text=True, timeout=self._step_seconds)
         if done.returncode not in (0, _DIFFERENT):
             raise MeasureError(f"ovs-ofctl failed: {done.stderr.strip()}")

@@ -30,11 +30,11 @@ def adding_patch(one: str, other: str, number: int) -> list[str]:
     ]
 
 
-def adding_mirror(bridge: str) -> list[str]:
-    """Of all its traffic, to a port that is down."""
+def adding_mirror(bridge: str, port: str = "watcher", of: str = "select_all=true") -> list[str]:
+    """To a new port that is down."""
     return [
-        *adding_port(bridge, "watcher", _MIRROR_PORT, "internal"),
-        *("--", "--id=@watcher", "get", "Port", "watcher"),
-        *("--", "--id=@mirror", "create", "Mirror", "select_all=true", "output_port=@watcher"),
-        *("--", "set", "Bridge", bridge, "mirrors=@mirror"),
+        *adding_port(bridge, port, _MIRROR_PORT, "internal"),
+        *("--", f"--id=@{port}", "get", "Port", port),
+        *("--", f"--id=@to_{port}", "create", "Mirror", of, f"output_port=@{port}"),
+        *("--", "set", "Bridge", bridge, f"mirrors=@to_{port}"),
     ]

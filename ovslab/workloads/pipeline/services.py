@@ -1,4 +1,4 @@
-"""The pipeline of a switch with what its database can turn on: a mirror, sampling and a bond."""
+"""The pipeline of a switch with what its database can turn on: mirrors, sampling and a bond."""
 
 from ovslab.lab.lab import Lab
 from ovslab.workloads.pipeline import bridges
@@ -39,6 +39,8 @@ def _configure(lab: Lab) -> None:
             links.append(f"link set {end}{n} up")
             words += bridges.setting_interface(f"{end}{n}", n, "system")
     lab.processes.run(["ip", "-batch", "-"], "\n".join(links) + "\n")
+    words += ["--", "--id=@near", "get", "Port", "near"]
+    words += bridges.adding_mirror(_BRIDGE, "egress", of="select_dst_port=@near")
     rate = f"sampling={_SAMPLED_ONE_IN}"
     for record in (
         ["--id=@sflow", "create", "sFlow", "agent=lo", f"targets={_COLLECTOR}", rate],

@@ -11,6 +11,7 @@ from ovslab.workloads.ovsdb.client import checked
 from ovslab.workloads.ovsdb.driver import Driver, Subject, Transaction, Turns, heap
 from ovslab.workloads.ovsdb.protocol import (
     APART,
+    Condition,
     delete,
     insert,
     map_of,
@@ -128,16 +129,13 @@ def _errors(db: Driver, count: int) -> Turns:
 
 def _conditions(db: Driver, count: int) -> Turns:
     """Each time, a long condition gains a clause, loses it, and is sent again unchanged."""
-    standing = [["serial", "==", -n] for n in range(1, _CLAUSES + 1)]
+    standing: list[Condition] = [["serial", "==", -n] for n in range(1, _CLAUSES + 1)]
     with db.crowd(1) as (client,):
         client.ask(monitor("monitor_cond", standing))
         for run in range(db.options.runs):
             rows = ((run * count + n) % _ROWS for n in range(count))
-            changes = [
-                change_condition(clauses)
-                for n in rows
-                for clauses in ([*standing, ["name", "==", tables.name(n)]], standing, standing)
-            ]
+            wider = ([*standing, numbered(n)] for n in rows)
+            changes = [change_condition(c) for one in wider for c in (one, standing, standing)]
             yield from db.send("conditions", {client: changes}, one_by_one=True)
             require("rows that came into view", checked(client.take()).count(b'"insert"'), count)
 
