@@ -73,9 +73,12 @@ def test_names_a_spin_and_a_leak_on_the_packet_out_path(planted):
 def test_switch_churn_tells_which_message_leaks(planted):
     few = sets("workload.operations=50", "workload.runs=1")
     result = ovslab_json("ab", "switch_churn", *planted[1][:-1], *few, code=1)
-    worse = [row["metric"] for row in result["judged"] if row["verdict"] == "regression"]
-    leaking = [metric for metric in worse if "growth" in metric]
-    assert leaking == ["packet_out_growth_mb", "learn_growth_mb"], "both send packet-outs"
+    growths = [row for row in result["judged"] if "growth" in row["metric"]]
+    leaking = {row["metric"] for row in growths if row["head"] - row["base"] > 1}
+    assert leaking == {"packet_out_growth_mb", "learn_growth_mb"}, "both send packet-outs"
+    # The first regression that is confirmed ends the trials, so the other may stay unconfirmed.
+    confirmed = {row["metric"] for row in growths if row["verdict"] == "regression"}
+    assert confirmed and confirmed <= leaking
 
 
 @needs_debian_source
