@@ -202,6 +202,11 @@ class Ovs:
             cause = f'"{lines[int(line[1]) - 1]}": {line[2]}' if line else str(error)
             raise MeasureError(f"OVS rejects a static {kind} of {bridge}: {cause}") from None
 
+    def purge_cache(self) -> None:
+        """Before OVS 3.3, a purge beside a running revalidator can crash the switch."""
+        for command in ("pause", "purge", "resume"):
+            self.appctl(f"revalidator/{command}")
+
     def appctl(self, command: str, *arguments: str) -> str | None:
         """ovs-vswitchd's answer. None if it is stopped or refuses, as an old one may."""
         if self.switch_is_stopped:

@@ -165,7 +165,7 @@ class PipelineWorkload(steps.OnOneSwitch):
         firsts = sent[: -(-len(sent) // self.microflows)]  # Others would dilute a miss's cost.
 
         def forget() -> None:
-            ovs.appctl("revalidator/purge")
+            ovs.purge_cache()
             if made.lessons:
                 ovs.appctl("fdb/flush", bridge)
             timer.settle()

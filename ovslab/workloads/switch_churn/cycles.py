@@ -154,7 +154,7 @@ class Cycles:
     def upcalls(self) -> int:
         start = self._missed % _MISSES_PER_PURGE
         if not start:
-            self._lab.ovs.appctl("revalidator/purge")
+            self._lab.ovs.purge_cache()
         self._crossing.send(self._misses[start : start + BATCH])
         self._missed += BATCH
         return BATCH
