@@ -65,6 +65,7 @@ class Conntrack(steps.OnOneSwitch):
         bridge, timer = steps.first_bridge(lab), steps.Steps(lab)
         lab.ovs.ofctl("del-flows", bridge)
         lab.ovs.add_flows(bridge, traffic.rules(self.nat_ports))
+        steps.keep_to_one_cpu(lab)
         with lab.sampling():
             yield from self._connect(lab, timer)
             yield from self._flush(lab, timer)

@@ -161,6 +161,7 @@ class PipelineWorkload(steps.OnOneSwitch):
         made, bridge, ovs = self._load or self._prepare(), steps.first_bridge(lab), lab.ovs
         there, back, timer = Crossing(lab), Crossing(lab, back=True), steps.Steps(lab)
         _install(lab, made.pipeline)
+        steps.keep_to_one_cpu(lab)
         sent = self._passing(there, made.frames)
         firsts = sent[: -(-len(sent) // self.microflows)]  # Others would dilute a miss's cost.
 

@@ -60,6 +60,7 @@ class SwitchChurn(steps.OnOneSwitch):
 
     def rounds(self, lab: Lab) -> Rounds:
         cycles, timer = Cycles(lab), steps.Steps(lab)
+        steps.keep_to_one_cpu(lab)
         with lab.sampling():
             for step in _STEPS:
                 yield from self._step(lab, timer, step, getattr(cycles, step))
