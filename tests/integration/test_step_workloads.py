@@ -13,8 +13,8 @@ def trial_of(experiment, *settings):
     made = bench(experiment, *settings)
     trial = made.trial()
     assert trial.problems == []
-    expected = set(made.plan.metrics) - {"subtable_lookups"}  # The kernel datapath has none.
-    assert [name for name in expected if not trial.values(name)] == []
+    lacking = {"subtable_lookups"} if made.blueprint.datapath == "kernel" else set()
+    assert [name for name in set(made.plan.metrics) - lacking if not trial.values(name)] == []
     return trial
 
 

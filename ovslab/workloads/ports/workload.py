@@ -126,7 +126,8 @@ class Ports(steps.OnOneSwitch):
         with timer.timed("show", tools=True):
             ovs.vsctl("show")
             ovs.ofctl("dump-ports", bridge)
-            _require_ports(lab, self.ports + 1)
+            described = ovs.ofctl("dump-ports-desc", bridge)
+        _require_ports(described, self.ports + 1)
         yield
         with timer.timed("delete", tools=True):
             ovs.vsctl("del-port", bridge, name)
@@ -144,11 +145,10 @@ class Ports(steps.OnOneSwitch):
         with timer.timed("restart"):
             restarts.stop(SWITCH, lambda: None, save_flows=True)
             restarts.start(SWITCH, restore_flows=True)
-        _require_ports(lab, self.ports)
+        _require_ports(lab.ovs.ofctl("dump-ports-desc", steps.first_bridge(lab)), self.ports)
 
 
-def _require_ports(lab: Lab, count: int) -> None:
-    described = lab.ovs.ofctl("dump-ports-desc", steps.first_bridge(lab))
+def _require_ports(described: str, count: int) -> None:
     steps.require("working ports", len(re.findall(r"\d\(p\d+\):", described)), count)
 
 
