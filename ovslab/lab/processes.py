@@ -8,7 +8,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -86,8 +86,10 @@ class Processes:
         self.on_start(process)
         return process
 
-    def run(self, argv: Argv, stdin: str = "", seconds: float | None = None) -> str:
-        """Run a program to its end and return its output; failure is an error."""
+    def run(
+        self, argv: Argv, stdin: str = "", seconds: float | None = None, fine: Container[int] = (0,)
+    ) -> str:
+        """Run a program to its end and return its output. Any other exit status is an error."""
         name, seconds = Path(argv[0]).name, seconds or self.patience
         try:
             done = subprocess.run(
@@ -98,7 +100,7 @@ class Processes:
             raise MeasureError(f"{name} hung: no answer in {seconds:g} s.") from None
         except OSError as error:
             raise MeasureError(f"cannot run {name}: {error.strerror}.") from None
-        if done.returncode:
+        if done.returncode not in fine:
             self.check()
             said = done.stderr.strip()  # ovs-ofctl gives the cause first, and then a whole rule.
             said = said if len(said) <= 1000 else f"{said[:300]} … {said[-700:]}"

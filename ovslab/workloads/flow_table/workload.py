@@ -1,7 +1,6 @@
 """The flow_table workload: its options, its flows, and the steps of a trial."""
 
 import re
-import subprocess
 from collections.abc import Iterable, Iterator
 from typing import Annotated, ClassVar, Self
 
@@ -95,10 +94,8 @@ class FlowTable(steps.OnOneSwitch):
         file, program = SCRATCH / "added.flows", lab.ovs.installation.programs["ovs-ofctl"]
         file.write_text("".join(f"{self._flow(n, 1)}\n" for n in range(self.flows)))
         argv: Argv = [program, "-O", "OpenFlow15", "diff-flows", steps.first_bridge(lab), file]
-        done = subprocess.run(argv, capture_output=True, text=True, timeout=self._step_seconds)
-        if done.returncode not in (0, _DIFFERENT):
-            raise MeasureError(f"ovs-ofctl failed: {done.stderr.strip()}")
-        return sum(line.startswith("+") for line in done.stdout.splitlines())
+        differences = lab.processes.run(argv, seconds=self._step_seconds, fine=(0, _DIFFERENT))
+        return sum(line.startswith("+") for line in differences.splitlines())
 
     def _run(self, lab: Lab, timer: steps.Steps) -> Iterator[None]:
         bridge, numbers = steps.first_bridge(lab), range(self.flows)
