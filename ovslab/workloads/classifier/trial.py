@@ -158,7 +158,7 @@ class ClassifierTrial:
         seconds = flow_mods.patience(self.ovs, len(self.load.table.rules))
         self.ovs.ofctl("del-flows", self.bridge, seconds=seconds)
         self.ovs.ofctl("add-flow", self.bridge, f"actions={FORWARD}", seconds=seconds)
-        self.ovs.appctl("revalidator/purge")
+        self.ovs.purge_cache()
         time.sleep(_CEILING_WINDOW)
         tallies = self._watch(_CEILING_WINDOWS, _CEILING_WINDOWS * _CEILING_WINDOW)
         return statistics.median(_rates(tallies))

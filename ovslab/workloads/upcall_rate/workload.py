@@ -83,7 +83,7 @@ class UpcallRate(InRounds):
             for rate in self._climb(steps):
                 yield
                 # So that no step pays for revalidating the flows of the one before.
-                lab.ovs.appctl("revalidator/purge")
+                lab.ovs.purge_cache()
                 steps.append((yield from storm.offer(rate, self.duration, self.timeout, windows)))
         result = self.summarize(sorted(steps, key=lambda step: step.asked))
         # Not its misses: past its flow limit, the netdev datapath counts upcalls as lost instead.
