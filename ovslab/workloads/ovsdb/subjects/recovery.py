@@ -16,7 +16,7 @@ from ovslab.workloads.ovsdb.service import Server
 
 _STEPS = {
     "lag": "outrun a member, which then catches up",
-    "lag_snapshot": "outrun a member and compact, so that it needs a snapshot",
+    "lag_snapshot": "bring back a member that needs a snapshot",
     "rejoin": "bring back a member that died",
 }
 _METRICS = {
@@ -40,36 +40,47 @@ def _run(db: Driver) -> Turns:
     db.load(map(tables.insert_item, range(db.options.rows)))
     member = db.service.reader
     for run in range(db.options.runs):
-        for step in _STEPS:
+        for step, outrun in ("lag", _lag), ("lag_snapshot", _lag_snapshot), ("rejoin", _rejoin):
             db.service.catch_up()
             db.peak_mb()
-            note = f"{step} {run}"
-            yield from db.sample(step, partial(_outrun, db, member, step, note))
-            if step == "lag_snapshot":
+            note, oldest = f"{step} {run}", _oldest_entry(db, member)
+            # All in one turn, since a pair's labs may stop and continue programs between turns.
+            yield from db.sample(step, partial(outrun, db, member, note))
+            if outrun is _lag_snapshot:
                 db.add("lag_snapshot_peak_mb", db.peak_mb())
+                if _oldest_entry(db, member) == oldest:
+                    raise member.process.blame("caught up without a snapshot")
             db.holds("Item", db.options.operations, ["note", "==", note])
     yield from _hand_over(db)
     yield from _lose_quorum(db)
 
 
-def _outrun(db: Driver, member: Server, step: str, note: str) -> None:
-    """All in one turn, since a pair's labs may stop and continue every program between turns."""
-    leader, count = db.service.writer, db.options.operations
-    if step == "rejoin":
-        member.stop()
-    else:
-        member.process.popen.send_signal(signal.SIGSTOP)
-    db.prepare(*(update("Item", {"note": note}, numbered(n)) for n in range(count)))
-    if step == "lag_snapshot":
-        leader.appctl("ovsdb-server/compact")
-    if step == "rejoin":
-        _rejoin(db, member)
-    else:
-        member.process.popen.send_signal(signal.SIGCONT)
+def _write(db: Driver, note: str) -> None:
+    db.prepare(*(update("Item", {"note": note}, numbered(n)) for n in range(db.options.operations)))
+
+
+def _lag(db: Driver, member: Server, note: str) -> None:
+    member.process.popen.send_signal(signal.SIGSTOP)
+    _write(db, note)
+    member.process.popen.send_signal(signal.SIGCONT)
     db.service.catch_up()
 
 
-def _rejoin(db: Driver, member: Server) -> None:
+def _lag_snapshot(db: Driver, member: Server, note: str) -> None:
+    """One that was only stopped would find the missed entries in its socket."""
+    member.stop()
+    _write(db, note)
+    db.service.writer.appctl("ovsdb-server/compact")
+    _bring_back(db, member)
+
+
+def _rejoin(db: Driver, member: Server, note: str) -> None:
+    member.stop()
+    _write(db, note)
+    _bring_back(db, member)
+
+
+def _bring_back(db: Driver, member: Server) -> None:
     """It hears of the leader only with a heartbeat or a commit, so we keep committing."""
 
     def knows_leader() -> bool:
@@ -79,6 +90,12 @@ def _rejoin(db: Driver, member: Server) -> None:
     member.start()
     if not db.lab.processes.wait_for(knows_leader, PATIENCE_SECONDS):
         raise member.process.blame("did not find its cluster again")
+    db.service.catch_up()
+
+
+def _oldest_entry(db: Driver, server: Server) -> str | None:
+    """Of its log. A snapshot replaces those before it."""
+    return _status(db, server, "Log")
 
 
 def _hand_over(db: Driver) -> Turns:
@@ -123,7 +140,8 @@ def _leader(db: Driver) -> Server:
 
 
 def _status(db: Driver, server: Server, key: str) -> str | None:
-    found = re.search(rf"^{key}: (\w+)", server.appctl("cluster/status", db.service.database), re.M)
+    status = server.appctl("cluster/status", db.service.database)
+    found = re.search(rf"^{key}: \[?(\w+)", status, re.MULTILINE)
     return found[1] if found else None
 
 
