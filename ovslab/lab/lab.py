@@ -19,13 +19,13 @@ from ovslab.lab.events import Events
 from ovslab.lab.net import Net, silence_ipv6
 from ovslab.lab.observed import Observed, Observer
 from ovslab.lab.ovs import Bridge, Ovs
-from ovslab.lab.placement import Scheduler
+from ovslab.lab.placement import Scheduler, keep_to_lane
 from ovslab.lab.probe import Probe
 from ovslab.lab.processes import Processes
 from ovslab.lab.relay import Relay
 from ovslab.lab.shaping import Shaping
 from ovslab.lab.tunnels import Tunnels
-from ovslab.lab.turns import Turns
+from ovslab.lab.turns import Slot, Turns
 from ovslab.lab.wiring import Wiring
 from ovslab.schema.network import Way
 from ovslab.schema.topology import Shape
@@ -106,6 +106,14 @@ class Lab:
         time.sleep(self.controllers.settle)
         if pin.prober:
             os.sched_setaffinity(0, pin.prober)
+
+    def take(self, slot: Slot) -> None:
+        """CPUs differ in speed, so the serial labs of a pair meet the same one."""
+        self.turns.slot = slot
+        if slot.lane is not None:
+            if self.network.switches:
+                self.ovs.fix_thread_counts()
+            self.turns.cpu = keep_to_lane(slot.lane)
 
     def inside(self, node: str | None) -> AbstractContextManager[None]:
         """Sockets opened and programs started in this block are on that node."""

@@ -48,29 +48,31 @@ class CpuTimes:
     ours: float = 0
 
     @classmethod
-    def now(cls) -> "CpuTimes":
+    def now(cls, cpu: int | None = None) -> "CpuTimes":
         tick = os.sysconf("SC_CLK_TCK")
         stats = (
             text_or_nothing(stat).rpartition(")")[2].split()
             for stat in Path("/proc").glob("[0-9]*/stat")
         )
         ours = sum(int(ticks) for fields in stats for ticks in fields[11:15])
-        return replace(cls.of_machine(), ours=ours / tick)
+        return replace(cls.of_machine(cpu), ours=ours / tick)
 
     @classmethod
-    def of_machine(cls) -> "CpuTimes":
-        """Without ours, which take longer to read."""
-        tick = os.sysconf("SC_CLK_TCK")
-        user, nice, system, *_, stolen = map(int, text_or_nothing("/proc/stat").split()[1:9])
+    def of_machine(cls, cpu: int | None = None) -> "CpuTimes":
+        """Of one CPU or all. Without ours, which take longer to read."""
+        tick, words = os.sysconf("SC_CLK_TCK"), text_or_nothing("/proc/stat").split()
+        first = words.index("cpu" if cpu is None else f"cpu{cpu}") + 1
+        user, nice, system, *_, stolen = map(int, words[first : first + 8])
         return cls(time.monotonic(), (user + nice + system) / tick, stolen / tick)
 
     def __sub__(self, other: "CpuTimes") -> "CpuTimes":
         return CpuTimes(*map(operator.sub, astuple(self), astuple(other)))
 
-    def since(self, start: "CpuTimes") -> dict[str, float]:
-        """Shares of the whole machine, in percent."""
+    def since(self, start: "CpuTimes", cpu: int | None = None) -> dict[str, float]:
+        """Shares of that CPU or of the whole machine, in percent."""
+        cpus = (os.cpu_count() or 1) if cpu is None else 1
         # The kernel counts in ticks, so a moment says little; never divide by less than a second.
-        capacity = max(1.0, self.wall - start.wall) * (os.cpu_count() or 1) / 100
+        capacity = max(1.0, self.wall - start.wall) * cpus / 100
         ours = self.ours - start.ours
         return {
             "lab_cpu_pct": round(ours / capacity, 1),

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ovslab.errors import MeasureError
+from ovslab.files import text_or_nothing
 from ovslab.lab.installation import Installation
 from ovslab.lab.processes import SCRATCH, Argv, Process, Processes
 from ovslab.lab.static_flows import ACTION_SET, every_protocol
@@ -201,6 +202,15 @@ class Ovs:
             lines = text.split("\n")
             cause = f'"{lines[int(line[1]) - 1]}": {line[2]}' if line else str(error)
             raise MeasureError(f"OVS rejects a static {kind} of {bridge}: {cause}") from None
+
+    def fix_thread_counts(self) -> None:
+        """Left to itself, OVS fits them to the CPUs that it may use at the time."""
+        tasks = Path(f"/proc/{self.vswitchd.popen.pid}/task")
+        names = [text_or_nothing(name) for name in tasks.glob("*/comm")]
+        counts = {kind: sum(kind in name for name in names) for kind in ("handler", "revalidator")}
+        fixed = (f"other_config:n-{kind}-threads={max(1, count)}" for kind, count in counts.items())
+        self.vsctl("set", "Open_vSwitch", ".", *fixed)
+        self.appctl("version")  # It answers once it has taken that in.
 
     def purge_cache(self) -> None:
         """Before OVS 3.3, a purge beside a running revalidator can crash the switch."""

@@ -42,6 +42,15 @@ def favour(pid: int) -> bool:
     return True
 
 
+def keep_to_lane(lane: int) -> int:
+    """Inside the lab: move all of it to one CPU, which is returned."""
+    cpu = sorted(os.sched_getaffinity(0))[-1 - lane]
+    for thread in _threads(_processes()):
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(thread, [cpu])
+    return cpu
+
+
 def may_be_realtime() -> bool:
     try:
         os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(1))

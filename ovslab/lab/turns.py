@@ -25,10 +25,11 @@ _STRETCH_SECONDS = 0.00038  # Out of step with ticks of 1, 3.3, 4 and 10 ms.
 
 @dataclass(frozen=True)
 class Slot:
-    """One lab's place among those that share a CPU by a timetable."""
+    """One lab's place among those that run together."""
 
-    index: int = 0
+    index: int = 0  # Among the `count` light labs that share a CPU by a timetable.
     count: int = 1
+    lane: int | None = None  # For a serial lab: the CPU that it keeps to, counted from the last.
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Turns:
     def __init__(self, programs: Processes, seat: Seat | None = None) -> None:
         self.seat, self._programs = seat, programs
         self.slot = Slot()
+        self.cpu: int | None = None  # The one that the lab keeps to. Its times are of that alone.
         self.runs_on = False  # Whether the lab's programs must be stopped outside its turns.
         self._peer = socket.socket(fileno=seat.descriptor) if seat else None
         if self._peer:
@@ -123,7 +125,7 @@ class Turns:
 
     def _wait(self, turns: int) -> None:
         """Stopping a program wakes it, which can hide a fault. So we stop only a restless lab."""
-        start, since = CpuTimes.of_machine(), time.monotonic()
+        start, since = CpuTimes.of_machine(self.cpu), time.monotonic()
         used = self._programs.cpu_seconds()
         for _ in range(turns):
             while self._peer and not self.runs_on:
@@ -137,7 +139,7 @@ class Turns:
             self._receive()
         if self.runs_on:
             self._programs.signal(signal.SIGCONT)
-        self.away -= start - CpuTimes.of_machine()
+        self.away -= start - CpuTimes.of_machine(self.cpu)
         self.absences.append((start.wall, time.monotonic()))
 
     def _send(self, value: float) -> None:

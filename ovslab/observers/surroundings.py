@@ -11,10 +11,11 @@ _OTHERS_PCT, _STOLEN_PCT, _RELAY_LATE_MS = 25, 5, 0.5
 
 class MachineLoad(Observer):
     def start(self, lab: Lab) -> None:
-        self._before = CpuTimes.now() - lab.turns.away
+        self._before = CpuTimes.now(lab.turns.cpu) - lab.turns.away
 
     def stop(self, lab: Lab) -> None:
-        load, warnings = (CpuTimes.now() - lab.turns.away).since(self._before), lab.observed.noise
+        cpu, warnings = lab.turns.cpu, lab.observed.noise
+        load = (CpuTimes.now(cpu) - lab.turns.away).since(self._before, cpu)
         lab.observed.machine |= load
         is_ahead = lab.blueprint.placement.priority == "realtime"
         if load["other_cpu_pct"] > _OTHERS_PCT and not is_ahead:

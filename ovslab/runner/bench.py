@@ -75,6 +75,14 @@ class Bench:
         self.blueprint = decide(experiment, plan.network, installation, options.pox, self.light)
 
     @property
+    def serial(self) -> bool:
+        """The kernel datapath spreads its upcalls over the CPUs, and a user's own choice stands."""
+        blueprint = self.blueprint
+        is_placed = blueprint.placement.cpus or any(cpus for _, cpus in blueprint.settings.pin)
+        is_spread = blueprint.network.switches and blueprint.datapath == "kernel"
+        return self.plan.workload.serial and not is_placed and not is_spread
+
+    @property
     def environment(self) -> dict[str, Any]:
         blueprint, installation = self.blueprint, self.installation
         is_pox_fixed = not pox.is_built(self.options.pox)

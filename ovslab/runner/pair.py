@@ -1,10 +1,12 @@
 """Runs a trial of one bench, or those of two benches together, with both labs up at once.
 
 Light labs, which mostly wait, share one CPU by a timetable. Several pairs of them run abreast.
+So do pairs of serial labs, each in its lane: a CPU of its own.
 """
 
 import contextlib
 import itertools
+import os
 import random
 import socket
 import time
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
 _THROTTLED_MS = 20
 _FIRST_LABS, _MOST_LABS = 6, 12  # At a time: until their use of the CPU is known, and then.
+_MOST_LANES = 3  # Most comparisons need no more pairs.
 _MOST_HOSTS_ABREAST = 100  # In all their labs.
 # Of the CPU that light labs share. Past it they would delay each other, and so hide a difference.
 _MOST_SHARE, _PLANNED_SHARE = 0.3, 0.24
@@ -46,6 +49,10 @@ class Group:
     @property
     def light(self) -> bool:
         return all(bench.light for bench in self.benches)
+
+    @property
+    def serial(self) -> bool:
+        return all(bench.serial for bench in self.benches)
 
     @property
     def is_exclusive(self) -> bool:
@@ -91,9 +98,10 @@ class Labs(contextlib.ExitStack):
     def wait_until_up(self) -> None:
         self._broken = [self._receive(n, b.setup_seconds) for n, b in enumerate(self.benches)]
 
-    def begin(self, first_slot: int, slots: int) -> None:
+    def begin(self, first_slot: int, slots: int, lane: int) -> None:
+        in_turns = Slot(lane=lane if self.group.serial else None)
         for index, box in enumerate(random.sample(self.boxes, len(self.boxes)), first_slot):
-            box.send(Slot(index, slots) if self.timetable else Slot())
+            box.send(Slot(index, slots) if self.timetable else in_turns)
 
     def trials(self) -> list[Trial]:
         limit = sum(map(_longest, self.benches))
@@ -134,8 +142,8 @@ def run_labs(
         labs.bring_up()
     for labs in batch:
         labs.wait_until_up()
-    for labs, first in zip(batch, firsts, strict=True):
-        labs.begin(first, slots)
+    for lane, (labs, first) in enumerate(zip(batch, firsts, strict=True)):
+        labs.begin(first, slots, lane)
     if meanwhile:
         meanwhile()
     groups = [labs.trials() for labs in batch]
@@ -161,8 +169,10 @@ class Pairs:
 
     def abreast(self, group: Group) -> int:
         """How many such groups may run at a time."""
-        if not group.light or group.is_exclusive:
+        if group.is_exclusive or any(bench.blueprint.events for bench in group.benches):
             return 1
+        if not group.light:
+            return min(_MOST_LANES, len(os.sched_getaffinity(0))) if group.serial else 1
         hosts = sum(len(bench.blueprint.network.hosts) for bench in group.benches)
         share = self._share(group)
         labs = (_MOST_LABS if share else _FIRST_LABS) / max(1, len(group.benches))

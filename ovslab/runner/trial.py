@@ -46,7 +46,7 @@ def run_trial(
         setup = time.monotonic() - start
         with _reporting:
             caller.send(None)
-        lab.turns.slot = caller.recv()
+        lab.take(caller.recv())
         trial, measured = Trial(), play(workload.rounds(lab), lab.turns.next)
         own = workload.metrics()
         lab.observed.samples = [s for s in lab.observed.samples if s.metric not in own]

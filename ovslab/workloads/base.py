@@ -22,6 +22,7 @@ class Workload(Model):
     unit_of_work: ClassVar[str] = "unit of work"  # What `Measurement.work` counts.
     takes_controllers: ClassVar[bool] = True
     programs: ClassVar[tuple[str, ...]] = ()  # Those of OVS that it measures, if not all.
+    serial: ClassVar[bool] = False  # Whether its programs work one at a time, so one CPU will do.
 
     @abstractmethod
     def metrics(self) -> dict[str, Metric]:

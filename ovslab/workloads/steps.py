@@ -4,13 +4,11 @@ A job that grows tenfold would vanish in the trial's total.
 """
 
 import contextlib
-import os
 import re
 import resource
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import ClassVar
 
 from ovslab.errors import MeasureError
@@ -71,23 +69,6 @@ class OnOneSwitch(InRounds):
 
 def first_bridge(lab: Lab) -> str:
     return lab.bridge(next(iter(lab.network.switches)))
-
-
-def keep_to_one_cpu(lab: Lab) -> None:
-    """The netdev datapath works in the main thread. CPUs differ in speed, so a pair's labs use one.
-
-    Call it when the flows are in: threads that OVS starts anew would inherit that CPU.
-    """
-    if lab.ovs.datapath != "netdev":
-        return
-    pid = lab.ovs.vswitchd.popen.pid
-    names = [text_or_nothing(name) for name in Path(f"/proc/{pid}/task").glob("*/comm")]
-    # Left to itself, OVS would fit their number to the one CPU.
-    counts = {kind: sum(kind in name for name in names) for kind in ("handler", "revalidator")}
-    fixed = (f"other_config:n-{kind}-threads={max(1, count)}" for kind, count in counts.items())
-    lab.ovs.vsctl("set", "Open_vSwitch", ".", *fixed)
-    lab.ovs.appctl("version")  # It answers once it has taken that in.
-    os.sched_setaffinity(pid, [max(os.sched_getaffinity(pid))])
 
 
 def require(what: str, found: int, expected: int) -> None:

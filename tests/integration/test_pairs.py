@@ -125,3 +125,37 @@ def test_pairs_of_pings_run_abreast_at_their_own_intervals():
         times = run.samples("rtt_ms").groupby("trial")["time_s"]
         assert (times.max() - times.min()).median() == pytest.approx(5 * interval, rel=0.1)
         assert len({trial.seconds["total"] for trial in run.trials}) == 1, "they ran together"
+
+
+WHEREABOUTS = """
+import os
+from ovslab.results.model import Measurement, Metric, Samples
+from ovslab.workloads.base import Workload
+
+class Whereabouts(Workload):
+    serial = True
+    def metrics(self):
+        return {"cpus": Metric(label="CPUs", unit="")}
+    def longest_seconds(self):
+        return 10
+    def measure(self, lab):
+        threads = [0, *map(int, os.listdir(f"/proc/{lab.ovs.vswitchd.popen.pid}/task"))]
+        cpus = set().union(*map(os.sched_getaffinity, threads))
+        return Measurement(samples=[Samples(metric="cpus", values=sorted(cpus))])
+"""
+
+
+@pytest.mark.skipif(len(CPUS) < 2, reason="lanes take a second CPU")
+@pytest.mark.parametrize("pinned", [False, True])
+def test_serial_pairs_get_a_cpu_each_unless_the_user_pins(pinned):
+    Path("whereabouts.py").write_text(WHEREABOUTS)
+    Path("own.yaml").write_text("topology: single\nworkload: {kind: whereabouts.py}")
+    settings = ["lab.datapath=netdev", *[f"lab.pin.switch=[{CPUS[0]}]"] * pinned]
+    group = Group([bench("own.yaml", *settings) for _ in range(2)])
+    made = list(Pairs().measure([group] * 2))
+    cpus = [[trial.values("cpus") for trial in trials] for trials in made]
+    if pinned:
+        assert Pairs().abreast(group) == 1
+        assert cpus == [[CPUS, CPUS]] * 2
+    else:
+        assert cpus == [[[cpu], [cpu]] for cpu in (CPUS[-1], CPUS[-2])]

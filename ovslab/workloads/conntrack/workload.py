@@ -37,6 +37,7 @@ _BATCHES, _LATECOMERS, _ZONES_FLUSHED = 4, 400, 4
 class Conntrack(steps.OnOneSwitch):
     unit_of_work: ClassVar[str] = "packet"
     programs: ClassVar[tuple[str, ...]] = ("ovs-vswitchd",)
+    serial: ClassVar[bool] = True
     connections: Annotated[Count, Field(ge=_BATCHES, le=200_000)] = Field(
         6000, description="In each step that makes some."
     )
@@ -65,7 +66,6 @@ class Conntrack(steps.OnOneSwitch):
         bridge, timer = steps.first_bridge(lab), steps.Steps(lab)
         lab.ovs.ofctl("del-flows", bridge)
         lab.ovs.add_flows(bridge, traffic.rules(self.nat_ports))
-        steps.keep_to_one_cpu(lab)
         with lab.sampling():
             yield from self._connect(lab, timer)
             yield from self._flush(lab, timer)

@@ -78,9 +78,6 @@ class Driver(Steps):
         self._schema = SCRATCH / "lab.ovsschema"
         self._schema.write_text(tables.schema_text())
         os.environ["OVS_RUNDIR"] = str(SCRATCH)
-        # Both labs of a pair then meet the same CPU, and no wake-up crosses to another.
-        if not lab.blueprint.settings.pin.prober:
-            os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
 
     def serve(
         self,

@@ -24,6 +24,7 @@ _SLOWEST_ROWS_PER_S = 100_000  # Where every operation of every client visits ev
 class Ovsdb(InRounds, Options):
     unit_of_work: ClassVar[str] = "operation"
     takes_controllers = False
+    serial = True
     subject: Literal[
         "transactions",
         "queries",

@@ -81,6 +81,7 @@ def _shipped(name: str, flows: int, microflows: int) -> Load:
 class PipelineWorkload(steps.OnOneSwitch):
     unit_of_work: ClassVar[str] = "packet"
     programs: ClassVar[tuple[str, ...]] = ("ovs-vswitchd",)
+    serial: ClassVar[bool] = True
     pipeline: (
         Literal[
             "wire",
@@ -161,7 +162,6 @@ class PipelineWorkload(steps.OnOneSwitch):
         made, bridge, ovs = self._load or self._prepare(), steps.first_bridge(lab), lab.ovs
         there, back, timer = Crossing(lab), Crossing(lab, back=True), steps.Steps(lab)
         _install(lab, made.pipeline)
-        steps.keep_to_one_cpu(lab)
         sent = self._passing(there, made.frames)
         firsts = sent[: -(-len(sent) // self.microflows)]  # Others would dilute a miss's cost.
 

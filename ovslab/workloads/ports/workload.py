@@ -45,6 +45,7 @@ _IDLE_ROUND_SECONDS = 0.05
 class Ports(steps.OnOneSwitch):
     unit_of_work: ClassVar[str] = "port"
     programs: ClassVar[tuple[str, ...]] = ("ovs-vswitchd", "ovsdb-server", "ovs-vsctl", "ovs-ofctl")
+    serial: ClassVar[bool] = True
     ports: Annotated[Count, Field(ge=1, le=5000)] = 1000
     devices: Annotated[Count, Field(ge=0)] = Field(
         24, description="The ports that have a network device. The rest are tunnels and patches."

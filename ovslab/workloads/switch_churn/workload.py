@@ -38,6 +38,7 @@ _SLOWEST_OPERATIONS_PER_S = 100
 class SwitchChurn(steps.OnOneSwitch):
     unit_of_work: ClassVar[str] = "operation"
     programs: ClassVar[tuple[str, ...]] = ("ovs-vswitchd",)
+    serial: ClassVar[bool] = True
     operations: Annotated[Count, Field(ge=BATCH, le=1_000_000)] = Field(
         1000, description="In a run of a step."
     )
@@ -60,7 +61,6 @@ class SwitchChurn(steps.OnOneSwitch):
 
     def rounds(self, lab: Lab) -> Rounds:
         cycles, timer = Cycles(lab), steps.Steps(lab)
-        steps.keep_to_one_cpu(lab)
         with lab.sampling():
             for step in _STEPS:
                 yield from self._step(lab, timer, step, getattr(cycles, step))
