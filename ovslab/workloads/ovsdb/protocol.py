@@ -44,7 +44,7 @@ def set_of(members: Iterable[Any]) -> list[Any]:
     return ["set", list(members)]
 
 
-def map_of(pairs: Mapping[str, Any]) -> list[Any]:
+def map_of(pairs: Mapping[Any, Any]) -> list[Any]:
     return ["map", list(pairs.items())]
 
 

@@ -3,6 +3,7 @@
 from functools import partial
 
 from ovslab.errors import MeasureError
+from ovslab.observers.resources import Usage
 from ovslab.results.model import Metric
 from ovslab.workloads import steps
 from ovslab.workloads.ovsdb import protocol, tables
@@ -16,6 +17,7 @@ _STEPS = {
     "join": "bring up another server",
     "convert": "convert to a new schema",
 }
+_MAIN_THREAD = steps.metrics_of({"it": "compact, of the thread that serves clients"})["it_cpu_ms"]
 _MEGABYTE = 1024**2
 _MOST_COMPACTED_RECORDS = 4  # The schema and the data; or a snapshot, a term and a vote.
 
@@ -33,6 +35,7 @@ def metrics(options: Options) -> dict[str, Metric]:
     sizes = {"file_mb": volume("size of the database file")}
     if "compact" in labels:
         sizes["compacted_mb"] = heap("after compacting")
+        sizes["compact_main_cpu_ms"] = _MAIN_THREAD
     return steps.metrics_of(labels) | peaks | sizes
 
 
@@ -55,7 +58,9 @@ def run(db: Driver) -> Turns:
 
 def _compact(db: Driver) -> Turns:
     server = db.service.writer
+    usage = Usage(server.process.popen.pid, fresh_peak=False)
     yield from db.sample("compact", lambda: server.appctl("ovsdb-server/compact"))
+    db.add("compact_main_cpu_ms", usage.figures()["main"])
     db.add("compacted_mb", db.heap_mb())
     if (records := server.file.read_bytes().count(b"\nOVSDB ") + 1) > _MOST_COMPACTED_RECORDS:
         raise MeasureError(f"the compacted file still has {records:,} records.")

@@ -13,6 +13,7 @@ from ovslab.workloads.ovsdb.client import PATIENCE_SECONDS
 from ovslab.workloads.ovsdb.driver import Driver, Subject, Transaction, Turns, peak, step_metrics
 from ovslab.workloads.ovsdb.protocol import (
     APART,
+    Operation,
     insert,
     map_of,
     mutate,
@@ -24,6 +25,7 @@ from ovslab.workloads.ovsdb.protocol import (
 
 _STEPS = {
     "fetch": "fetch and show the ports",
+    "fetch_shared": "fetch rows that several others refer to",
     "list": "print a table",
     "add": "add many ports",
     "change": "change many ports",
@@ -36,6 +38,11 @@ _MEMBERS_PER_ROW, _OPERATIONS_PER_FOLLOWED_ONE = 10, 5
 # Commands that make ovs-vsctl replicate those columns.
 _OF_PORTS = (
     "-- --columns=ports list Bridge -- get Port p0 interfaces -- get Interface p0 external_ids"
+)
+_SHARERS = 2
+_OF_SHARED = (
+    "--columns=queues list QoS -- --columns=select_src_port list Mirror "
+    "-- find Queue dscp=1 -- get Port p0 name"
 )
 _OF_SETS = "-- get NetFlow br0 active_timeout -- find NetFlow targets=none"
 
@@ -66,10 +73,24 @@ def _run(db: Driver) -> Turns:
     addresses = set_of(map(tables.address, range(_MEMBERS_PER_ROW * db.options.rows)))
     large = insert("NetFlow", {"targets": addresses}, APART)
     db.prepare([large, update("Bridge", {"netflow": uuid(APART)})])
+    db.prepare(_sharing(every))
     for run in range(db.options.runs):
         yield from _commands(db, run)
         yield from _follow(db, "follow", 2 * run + 1, _OF_PORTS, _port_changes(db, run))
         yield from _follow(db, "follow_sets", 2 * run + 2, _OF_SETS, _set_changes(db))
+
+
+def _sharing(every: range) -> list[Operation]:
+    """A row costs the client more if those that refer to it came first. The tables' names decide
+    that, so there are several kinds of reference."""
+    queues = map_of({n: uuid(2 * APART + n) for n in every})
+    ports, mirrors = set_of(uuid(APART + n) for n in every), range(3 * APART, 3 * APART + _SHARERS)
+    return [
+        *(insert("Queue", {}, 2 * APART + n) for n in every),
+        *(insert("QoS", {"type": "linux-htb", "queues": queues}) for _ in mirrors),
+        *(insert("Mirror", {"name": f"m{n}", "select_src_port": ports}, n) for n in mirrors),
+        update("Bridge", {"mirrors": set_of(map(uuid, mirrors))}),
+    ]
 
 
 def _vsctl(db: Driver, *words: str) -> list[str | Path]:
@@ -97,6 +118,8 @@ def _commands(db: Driver, run: int) -> Turns:
 
     printed = yield from command("fetch", "show")
     steps.require("ports that were shown", printed.count(" Port "), rows)
+    printed = yield from command("fetch_shared", "--", *_OF_SHARED.split())
+    steps.require("queues that were shown", printed.count("="), _SHARERS * rows)
     printed = yield from command("list", "--columns=name,ofport,external_ids", "list", "Interface")
     steps.require("interfaces that were listed", printed.count("iface-id"), rows)
     yield from command("add", *each("add-port", "br0", "{}"))

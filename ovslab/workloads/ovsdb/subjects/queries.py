@@ -23,6 +23,8 @@ _STEPS = {
     "write_by_index": "verify and change rows by an index",
     "scan": "scan for a number",
     "scan_members": "scan for a member of a set or map",
+    "count": "count rows, by a mutation of nothing",
+    "no_change": "set rows to the values that they have",
     "distinct": "select the distinct values of a column",
     "dump": "select many whole rows",
 }
@@ -76,8 +78,12 @@ def _queries(db: Driver) -> Turns:
         for column, member in (("tags", tables.address(n)), ("options", map_of({"id": str(n)})))
     )
     yield from ask("scan_members", members, 2 * len(scanned))
-    yield from ask("distinct", [select("Item", columns=["zone"])], tables.ZONES)
+    counts = [mutate("Item", []) | {"mutations": []}] * len(scanned)
+    yield from db.commit("count", counts, rows * len(counts))
     dumped = rows // _ROWS_PER_DUMPED_ROW
+    same = mutate("Item", ["count", "+=", 0], ["serial", "<", dumped])
+    yield from db.commit("no_change", [same], dumped)
+    yield from ask("distinct", [select("Item", columns=["zone"])], tables.ZONES)
     yield from ask("dump", [select("Item", ["serial", "<", dumped])], dumped)
 
 
