@@ -41,6 +41,14 @@ def metrics_of(labels: Mapping[str, str]) -> dict[str, Metric]:
     }
 
 
+def growth_of(labels: Mapping[str, str], guard: Guard) -> dict[str, Metric]:
+    """For `Steps.growing`. A leak in one step would vanish in the switch's peak."""
+    return {
+        f"{step}_growth_mb": Metric(label=f"memory gained to {label}", unit="MB", guard=guard)
+        for step, label in labels.items()
+    }
+
+
 class OnOneSwitch(InRounds):
     """It programs the topology's first switch itself."""
 
@@ -112,6 +120,13 @@ class Steps:
         self.settle()
         self.add(f"{step}_ms", 1e3 * seconds)
         self.add(f"{step}_cpu_ms", 1e3 * (cost() - before))
+
+    @contextlib.contextmanager
+    def growing(self, step: str) -> Iterator[None]:
+        pid = self._lab.ovs.vswitchd.popen.pid
+        before = memory_mb(pid, "RssAnon")
+        yield
+        self.add(f"{step}_growth_mb", max(0, memory_mb(pid, "RssAnon") - before))
 
     def settle(self) -> None:
         """Wait for the daemons to rest. Asking them would wake them, so we watch their clocks."""

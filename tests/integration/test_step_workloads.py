@@ -43,6 +43,7 @@ def test_the_gateway_takes_and_sends_every_kind_of_tunnel():
     few = ["workload.flows=32", "workload.microflows=1", "workload.runs=1"]
     trial = trial_of("megaflows_overlay", *few)
     assert trial.values("megaflows") == [32 + 3], "and one to strip each kind's header"
+    assert 1 <= trial.values("neighbour_requests")[0] <= 300
 
 
 def test_a_users_dump_as_the_pipeline():
@@ -56,7 +57,9 @@ def test_a_users_dump_as_the_pipeline():
 
 
 def test_conntrack():
-    trial_of("conntrack", "workload.connections=200", "workload.zones=10", "workload.nat_ports=100")
+    few = ["workload.zones=10", "workload.nat_ports=100", "lab.datapath=netdev"]
+    trial = trial_of("conntrack", "workload.connections=4000", *few)
+    assert trial.values("new_growth_mb")[0] > 0.5 > trial.values("known_growth_mb")[0]
 
 
 @pytest.mark.parametrize("bundle", [False, True])

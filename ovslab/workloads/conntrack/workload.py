@@ -1,7 +1,7 @@
 """The conntrack workload: its options, and the steps of a trial."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, ClassVar
 
 from pydantic import Field, PrivateAttr
@@ -9,7 +9,7 @@ from pydantic import Field, PrivateAttr
 from ovslab.errors import MeasureError
 from ovslab.lab.installation import Installation
 from ovslab.lab.lab import Lab
-from ovslab.results.model import Metric
+from ovslab.results.model import Guard, Metric
 from ovslab.schema.experiment import Experiment
 from ovslab.schema.network import Network
 from ovslab.workloads import crossing, steps
@@ -31,6 +31,8 @@ _STEPS = {
     "flush_zone": "flush one zone",
     "flush": "flush all connections",
 }
+_PASSING = ("new", "reply", "known", "ipv6", "zones", "nat")
+_GROWTH_GUARD = Guard(threshold_pct=25, least=0.5)
 _BATCHES, _LATECOMERS, _ZONES_FLUSHED = 4, 400, 4
 
 
@@ -49,7 +51,8 @@ class Conntrack(steps.OnOneSwitch):
 
     def metrics(self) -> dict[str, Metric]:
         rate = Metric(label="new connections", unit="connections/s", better="higher")
-        return steps.metrics_of(_STEPS) | {"connections_per_s": rate}
+        growth = steps.growth_of({s: _STEPS[s] for s in (*_PASSING, "fragments")}, _GROWTH_GUARD)
+        return steps.metrics_of(_STEPS) | growth | {"connections_per_s": rate}
 
     def longest_seconds(self) -> float:
         return 120 + (self.connections + self.nat_ports) / 100
@@ -73,18 +76,21 @@ class Conntrack(steps.OnOneSwitch):
 
     def _connect(self, lab: Lab, timer: steps.Steps) -> Iterator[None]:
         there, back = Crossing(lab), Crossing(lab, back=True)
-        for step in ("new", "reply", "known", "ipv6", "zones", "nat"):
-            for batch in _batches(self._frames["new" if step == "known" else step]):
-                yield
-                with timer.timed(step):
-                    (back if step == "reply" else there).send(batch)
-                if step == "new":
-                    timer.add("connections_per_s", 1e3 * len(batch) / timer.last("new_ms"))
+
+        def in_batches(step: str, send: Callable[[list[bytes]], object]) -> Iterator[None]:
+            with timer.growing(step):
+                for batch in _batches(self._frames["new" if step == "known" else step]):
+                    yield
+                    with timer.timed(step):
+                        send(batch)
+                    if step == "new":
+                        timer.add("connections_per_s", 1e3 * len(batch) / timer.last("new_ms"))
+
+        for step in _PASSING:
+            yield from in_batches(step, (back if step == "reply" else there).send)
         steps.require("tracked connections", _count(lab), 4 * self.connections)
-        for batch in _batches(self._frames["fragments"]):
-            yield
-            with timer.timed("fragments"):
-                there.offer(batch)  # A datapath may pass the datagram on in other pieces, or later.
+        # A datapath may pass a datagram on in other pieces, or later.
+        yield from in_batches("fragments", there.offer)
         datagrams = len(self._frames["fragments"]) // 2
         steps.require("reassembled datagrams", _count(lab, traffic.FRAGMENT_ZONE), datagrams)
         yield

@@ -23,6 +23,7 @@ class Pipeline:
     groups: list[str] = field(default_factory=list)
     meters: list[str] = field(default_factory=list)
     lessons: list[str] = field(default_factory=list)  # Sent the other way first, to be learned.
+    strays: list[str] = field(default_factory=list)  # Traffic for a neighbour that never answers.
     configure: Callable[[Lab], None] | None = None  # Adds the bridges and ports that it needs.
     wrap: Callable[[int, bytes, RandomBits], bytes] | None = None  # A frame, by its flow's number.
 

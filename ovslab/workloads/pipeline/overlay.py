@@ -11,6 +11,7 @@ from ovslab.importers.rules.matches import IPV4, UDP
 from ovslab.lab.lab import Lab
 from ovslab.lab.tunnels import introduce_neighbour
 from ovslab.workloads.classifier.frames import summed
+from ovslab.workloads.crossing import MARKER_RULE
 from ovslab.workloads.pipeline import bridges
 from ovslab.workloads.pipeline.model import OUT, Pipeline, RandomBits, mac, network, routed_traffic
 from ovslab.workloads.steps import first_bridge
@@ -20,6 +21,7 @@ _TUNNELS = ("geneve", "vxlan", "gre")  # Their ports are numbered from 1.
 _GENEVE, _VXLAN, _GRE, _PLAIN = range(4)
 _FIXED_PORT, _FIXED_KEY = 4, 0xFFFFFF  # A Geneve tunnel whose end and key are configured.
 _NEAR, _FAR = ipaddress.IPv4Address("198.19.0.1"), ipaddress.IPv4Address("198.19.0.2")
+_SILENT, _STRAYS = ipaddress.IPv4Address("198.19.0.3"), 100
 _NEAR_MAC, _FAR_MAC = mac(4, 1), mac(4, 2)
 _OPTION_CLASS, _ETHERNET, _GRE_PROTOCOL, _DONT_FRAGMENT = 0xFF00, 0x6558, 47, 0x4000
 _GRE_HAS_KEY = 0x2000
@@ -32,12 +34,19 @@ def _ways(n: int) -> tuple[int, int]:
 
 def overlay(size: int) -> Pipeline:
     rules = [
+        MARKER_RULE,
         f"priority=2,in_port=1,ip,nw_dst={_NEAR},actions=LOCAL",
         f"priority=1,in_port=1,actions=output:{_PATCH}",
         f"priority=0,actions={OUT}",
     ]
-    traffic = routed_traffic(size)
-    return Pipeline(rules, traffic, any_stations=True, configure=_Gateway(size), wrap=_wrapped)
+    return Pipeline(
+        rules,
+        routed_traffic(size),
+        any_stations=True,
+        strays=[f"udp,nw_dst=10.255.0.{n}" for n in range(_STRAYS)],
+        configure=_Gateway(size),
+        wrap=_wrapped,
+    )
 
 
 class _Gateway:
@@ -54,14 +63,16 @@ class _Gateway:
         lab.ovs.vsctl(*words, "--", "set", "Bridge", underlay, f"other_config:hwaddr={_NEAR_MAC}")
         routing = [
             f"link set {underlay} up",
-            f"address add {_NEAR}/30 dev {underlay}",
+            f"address add {_NEAR}/29 dev {underlay}",
             f"neighbour add {_FAR} lladdr {_FAR_MAC} dev {underlay}",
         ]
         lab.processes.run(["ip", "-batch", "-"], "\n".join(routing) + "\n")
         introduce_neighbour(lab.ovs, underlay, str(_FAR), _FAR_MAC)
         options = (f"{{class={_OPTION_CLASS},type={n},len=4}}->tun_metadata{n}" for n in range(2))
         lab.ovs.ofctl("add-tlv-map", _BRIDGE, ",".join(options))
-        lab.ovs.add_flows(_BRIDGE, [_rule(n) for n in range(self._size)])
+        astray = f"move:ip_dst->tun_id[0..31],set_field:{_SILENT}->tun_dst,output:{_GRE + 1}"
+        rules = map(_rule, range(self._size))
+        lab.ovs.add_flows(_BRIDGE, [*rules, f"ip,nw_dst=10.255.0.0/24,actions={astray}"])
 
 
 def _rule(n: int) -> str:

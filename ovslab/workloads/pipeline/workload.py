@@ -2,7 +2,7 @@
 
 import functools
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -35,6 +35,9 @@ _STEPS = {
     "port_change": "add and delete a port",
     "kept": "pass flows after those changes",
 }
+_REQUESTS = Metric(
+    label="requests to a silent neighbour", unit="", guard=Guard(threshold_pct=100, least=10)
+)
 _PROBES = 40  # Timed misses in a run.
 _UNUSED_PORT = 4000
 _UNUSED_RULE = f"table=0,priority=1,in_port={_UNUSED_PORT}"
@@ -115,6 +118,7 @@ class PipelineWorkload(steps.OnOneSwitch):
         count = Guard(threshold_pct=1, least=10)  # The same frames always give the same count.
         lookups = Guard(threshold_pct=25, least=1000)  # A timer sorts the subtables.
         stack = Guard(threshold_pct=15, least=0.03)  # It starts at a random offset.
+        asking = {"neighbour_requests": _REQUESTS} if self.pipeline == "overlay" else {}
         return steps.metrics_of(_STEPS) | {
             "new_flows_per_s": Metric(label="new flows", unit="flows/s", better="higher"),
             "miss_latency_ms": Metric(label="latency of a miss", unit="ms", guard=latency),
@@ -122,6 +126,8 @@ class PipelineWorkload(steps.OnOneSwitch):
             "datapath_actions": Metric(label="actions in the megaflows", unit="", guard=count),
             "subtable_lookups": Metric(label="lookups in subtables", unit="", guard=lookups),
             "stack_mb": Metric(label="stack of the main thread", unit="MB", guard=stack),
+            **steps.growth_of({"repeat": "repeat the steps"}, Guard(threshold_pct=100, least=1)),
+            **asking,
         }
 
     def longest_seconds(self) -> float:
@@ -171,36 +177,44 @@ class PipelineWorkload(steps.OnOneSwitch):
                 ovs.appctl("fdb/flush", bridge)
             timer.settle()
 
+        def every_step(run: int) -> Iterator[None]:
+            yield
+            forget()
+            timer.add("miss_latency_ms", *map(there.latency_ms, sent[:_PROBES]))
+            forget()
+            with timer.timed("miss"):
+                back.send(made.lessons)
+                there.send(firsts)
+            timer.add("new_flows_per_s", 1e3 * len(firsts) / timer.last("miss_ms"))
+            with timer.timed("hit"):
+                there.send(sent)
+            yield
+            with timer.timed("rule_change"):
+                ovs.ofctl("add-flow", bridge, f"{_UNUSED_RULE},actions=drop")
+            with timer.timed("rule_change"):
+                ovs.ofctl("--strict", "del-flows", bridge, _UNUSED_RULE)
+            with timer.timed("config_change"):
+                ovs.vsctl("set", "Interface", bridge, f"other_config:unused={run}")
+            with timer.timed("port_change"):
+                ovs.vsctl(
+                    *bridges.adding_port(bridge, "visitor", _UNUSED_PORT, "patch", "peer=none")
+                )
+                ovs.vsctl("del-port", "visitor")
+            with timer.timed("kept"):
+                there.send(firsts)
+
         with lab.sampling() as observed:
-            for run in range(self.runs):
-                yield
-                forget()
-                timer.add("miss_latency_ms", *map(there.latency_ms, sent[:_PROBES]))
-                forget()
-                with timer.timed("miss"):
-                    back.send(made.lessons)
-                    there.send(firsts)
-                timer.add("new_flows_per_s", 1e3 * len(firsts) / timer.last("miss_ms"))
-                with timer.timed("hit"):
-                    there.send(sent)
-                yield
-                with timer.timed("rule_change"):
-                    ovs.ofctl("add-flow", bridge, f"{_UNUSED_RULE},actions=drop")
-                with timer.timed("rule_change"):
-                    ovs.ofctl("--strict", "del-flows", bridge, _UNUSED_RULE)
-                with timer.timed("config_change"):
-                    ovs.vsctl("set", "Interface", bridge, f"other_config:unused={run}")
-                with timer.timed("port_change"):
-                    ovs.vsctl(
-                        *bridges.adding_port(bridge, "visitor", _UNUSED_PORT, "patch", "peer=none")
-                    )
-                    ovs.vsctl("del-port", "visitor")
-                with timer.timed("kept"):
-                    there.send(firsts)
+            yield from every_step(0)
+            with timer.growing("repeat"):
+                for run in range(1, self.runs):
+                    yield from every_step(run)
         timer.add("datapath_actions", datapath.count_actions(ovs.appctl("dpctl/dump-flows") or ""))
         if lookups := datapath.count_lookups(ovs.appctl("dpif-netdev/pmd-stats-show") or ""):
             timer.add("subtable_lookups", sum(lookups))
         timer.add("stack_mb", steps.memory_mb(ovs.vswitchd.popen.pid, "VmStk"))
+        if strays := made.pipeline.strays:
+            requests = there.offer(_frames(parse_match(match).header for match in strays))
+            timer.add("neighbour_requests", requests)
         result = timer.measurement(work=self.runs * len(sent))
         result.samples += [s for s in observed.samples if s.metric == "megaflows"]
         if sum(observed.values("upcalls")) < 2 * self.runs or not sum(

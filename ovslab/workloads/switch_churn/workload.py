@@ -45,12 +45,7 @@ class SwitchChurn(steps.OnOneSwitch):
     runs: Annotated[Count, Field(ge=1, le=1000)] = Field(3, description="Of each step.")
 
     def metrics(self) -> dict[str, Metric]:
-        return steps.metrics_of(_STEPS) | {
-            f"{step}_growth_mb": Metric(
-                label=f"memory gained to {label}", unit="MB", guard=_GROWTH_GUARD
-            )
-            for step, label in _STEPS.items()
-        }
+        return steps.metrics_of(_STEPS) | steps.growth_of(_STEPS, _GROWTH_GUARD)
 
     def longest_seconds(self) -> float:
         return 120 + len(_STEPS) * self.runs * self.operations / _SLOWEST_OPERATIONS_PER_S
@@ -73,15 +68,11 @@ class SwitchChurn(steps.OnOneSwitch):
             done = sum(cycle() for _ in range(count))
             steps.require(f"operations of the step {step}", done, count * BATCH)
 
-        def heap_mb() -> float:
-            return steps.memory_mb(lab.ovs.vswitchd.popen.pid, "RssAnon")
-
         yield
         repeat(_WARM_UP_CYCLES)
         timer.settle()
-        before = heap_mb()
-        for _ in range(self.runs):
-            yield
-            with timer.timed(step):
-                repeat(self.operations // BATCH)
-        timer.add(f"{step}_growth_mb", max(0, heap_mb() - before))
+        with timer.growing(step):
+            for _ in range(self.runs):
+                yield
+                with timer.timed(step):
+                    repeat(self.operations // BATCH)
