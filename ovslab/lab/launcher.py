@@ -4,6 +4,7 @@ This process stays outside the new PID namespace and its child is PID 1 there. E
 parent, and the kernel ends a PID namespace with its PID 1, so nothing can outlive the caller.
 """
 
+import gc
 import os
 import resource
 import signal
@@ -86,7 +87,10 @@ def main(descriptor: int) -> None:
         # Work comes only after this, so a caller that died before `die_with_parent` sends none.
         caller.send(None)
         sys.path[:] = caller.recv()
+        gc.disable()  # Its modules are imported now, which collecting would only slow.
         function, arguments = caller.recv()
+        gc.freeze()
+        gc.enable()
         function(caller, *arguments)
     except (EOFError, ConnectionError):
         pass

@@ -56,6 +56,11 @@ class FlowTable(steps.OnOneSwitch):
             raise Invalid("are more than the flows, which have one each. Lower it.", "masks")
         return self
 
+    @property
+    def serial(self) -> bool:  # type: ignore[override]
+        """Outside a bundle, revalidators work beside the stream of changes."""
+        return self.bundle
+
     def metrics(self) -> dict[str, Metric]:
         timed = steps.metrics_of(_STEPS | (_GROUP_STEPS if self.groups else {}))
         return timed | ({"needless_changes": _NEEDLESS} if self.varied else {})

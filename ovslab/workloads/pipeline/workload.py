@@ -182,10 +182,12 @@ class PipelineWorkload(steps.OnOneSwitch):
             forget()
             timer.add("miss_latency_ms", *map(there.latency_ms, sent[:_PROBES]))
             forget()
+            yield  # So that the two labs' misses follow each other closely.
             with timer.timed("miss"):
                 back.send(made.lessons)
                 there.send(firsts)
             timer.add("new_flows_per_s", 1e3 * len(firsts) / timer.last("miss_ms"))
+            yield
             with timer.timed("hit"):
                 there.send(sent)
             yield
