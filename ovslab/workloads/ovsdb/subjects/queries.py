@@ -28,6 +28,7 @@ _STEPS = {
     "distinct": "select the distinct values of a column",
     "dump": "select many whole rows",
 }
+_COUNTING: Operation = {"op": "mutate", "table": "Item", "where": [], "mutations": []}
 _OPERATIONS_PER_SCAN, _ROWS_PER_DUMPED_ROW = 50, 10
 # Where OVS has no index to use, the speed of a step is that of the CPU's shared cache,
 # which other programs can change threefold within a tenth of a second.
@@ -78,8 +79,7 @@ def _queries(db: Driver) -> Turns:
         for column, member in (("tags", tables.address(n)), ("options", map_of({"id": str(n)})))
     )
     yield from ask("scan_members", members, 2 * len(scanned))
-    counts = [mutate("Item", []) | {"mutations": []}] * len(scanned)
-    yield from db.commit("count", counts, rows * len(counts))
+    yield from db.commit("count", [_COUNTING] * len(scanned), rows * len(scanned))
     dumped = rows // _ROWS_PER_DUMPED_ROW
     same = mutate("Item", ["count", "+=", 0], ["serial", "<", dumped])
     yield from db.commit("no_change", [same], dumped)
