@@ -89,7 +89,7 @@ class Processes:
     def run(
         self, argv: Argv, stdin: str = "", seconds: float | None = None, fine: Container[int] = (0,)
     ) -> str:
-        """Run a program to its end and return its output. Any other exit status is an error."""
+        """Run a program to its end and return its output. It must exit with a `fine` status."""
         name, seconds = Path(argv[0]).name, seconds or self.patience
         try:
             done = subprocess.run(

@@ -172,7 +172,9 @@ class Pairs:
         if group.is_exclusive or any(bench.blueprint.events for bench in group.benches):
             return 1
         if not group.light:
-            return min(_MOST_LANES, len(os.sched_getaffinity(0))) if group.serial else 1
+            # Lone trials are compared with each other, so they must all meet the same CPU.
+            has_lanes = group.serial and len(group.benches) > 1
+            return min(_MOST_LANES, len(os.sched_getaffinity(0))) if has_lanes else 1
         hosts = sum(len(bench.blueprint.network.hosts) for bench in group.benches)
         share = self._share(group)
         labs = (_MOST_LABS if share else _FIRST_LABS) / max(1, len(group.benches))

@@ -159,3 +159,4 @@ def test_serial_pairs_get_a_cpu_each_unless_the_user_pins(pinned):
         assert cpus == [[CPUS, CPUS]] * 2
     else:
         assert cpus == [[[cpu], [cpu]] for cpu in (CPUS[-1], CPUS[-2])]
+        assert Pairs().abreast(Group(group.benches[:1])) == 1
