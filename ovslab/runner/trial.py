@@ -61,6 +61,8 @@ def run_trial(
         if lab.scheduler.starved_at:
             trial.environment = Placement("high").environment
             trial.warnings.append("The lab kept a CPU busy, so it gave up its real-time priority.")
+        if lab.turns.cpu is not None:
+            trial.environment |= {"lab_cpus": "one"}  # Which one differs from pair to pair.
     except OvslabError as error:
         trial = Trial(problems=[str(error)])
     except Exception as error:

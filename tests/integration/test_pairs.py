@@ -159,4 +159,5 @@ def test_serial_pairs_get_a_cpu_each_unless_the_user_pins(pinned):
         assert cpus == [[CPUS, CPUS]] * 2
     else:
         assert cpus == [[[cpu], [cpu]] for cpu in (CPUS[-1], CPUS[-2])]
+        assert all(trial.environment["lab_cpus"] == "one" for trial in made[0])
         assert Pairs().abreast(Group(group.benches[:1])) == 1
