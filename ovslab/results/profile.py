@@ -46,6 +46,7 @@ class Recording(Record):
     frames: list[Frame] = []
     stacks: dict[Kind, list[Stack]] = {}
     resident_mb: dict[str, list[tuple[float, float]]] = {}  # By daemon, over seconds.
+    taken_along_mb: dict[str, float] = {}  # The most that a daemon had when it was ended mid-trial.
     whole: bool = True  # If not, its samples are not used.
     notes: list[str] = []  # What could not be recorded, and why.
 

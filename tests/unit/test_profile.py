@@ -181,6 +181,14 @@ def test_the_shape_of_memory(base, excess, shape):
     assert memory_of("ovs-vswitchd", high, low, -8).shape == shape
 
 
+def test_memory_that_went_with_a_replaced_daemon_was_not_given_back():
+    low, high = list(20 + 0 * RAMP), list(20 + 8 * (abs(RAMP - 4) < 1))
+    for held in memory_of("d", low, high, 8, 7), memory_of("d", high, low, -8, -7):
+        assert held.shape == "unclear"
+        assert "still holds 7" in held.sentence
+    assert memory_of("d", low, high, 8, taken_along_mb=1).shape == "spike"
+
+
 SOURCE = """\
 static void early(void);
 static const struct thing table[] = { { f(1) } };

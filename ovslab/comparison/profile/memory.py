@@ -1,6 +1,7 @@
 """Tells a leak from a higher plateau, by the course of the head's excess over the base."""
 
 from collections.abc import Sequence
+from statistics import median
 
 from ovslab.comparison.profile import ranking
 from ovslab.comparison.profile.tally import Reader, Tally
@@ -21,6 +22,9 @@ _SENTENCES = {
     "spike": "It is a spike. {who} needs {peak} more for a while, and gives most of it back.",
     "unclear": "{who} ends {end} larger. The gap opens too late to tell a leak from a plateau.",
 }
+_ENDED = (
+    "{who} still holds {held} more when the workload ends it. That is a leak or a higher plateau."
+)
 
 
 def course(trials: Sequence[Trial], daemon: str) -> list[float]:
@@ -35,9 +39,15 @@ def course(trials: Sequence[Trial], daemon: str) -> list[float]:
     return [round(float(size), 2) for size in np.median(curves, axis=0)] if curves else []
 
 
-def memory_of(daemon: str, base: list[float], head: list[float], peak_mb: float) -> Memory:
+def taken_along(trials: Sequence[Trial], daemon: str) -> float:
+    return median(t.recording.taken_along_mb.get(daemon, 0) for t in trials if t.recording)
+
+
+def memory_of(
+    daemon: str, base: list[float], head: list[float], peak_mb: float, taken_along_mb: float = 0
+) -> Memory:
     """`peak_mb` is by how much the verdict found the peak to differ: positive if the head's is
-    higher."""
+    higher. `taken_along_mb` is the same for daemons that were ended mid-trial, at their end."""
     side, low, high = ("head", base, head) if peak_mb > 0 else ("base", head, base)
     excess = [ours - theirs for ours, theirs in zip(high, low, strict=True)]
     first, *_, last = excess
@@ -49,14 +59,18 @@ def memory_of(daemon: str, base: list[float], head: list[float], peak_mb: float)
         return min(gains) > max(sizes[-1] - sizes[0], abs(peak_mb) / 2) / 6
 
     shape: Shape = "unclear"
-    if last < abs(peak_mb) / 2:
+    sentence = ""
+    if last < abs(peak_mb) / 2 and taken_along_mb * peak_mb > peak_mb**2 / 2:
+        sentence = _ENDED
+    elif last < abs(peak_mb) / 2:
         shape = "spike"
     elif keeps_rising(excess):
         shape = "growth" if keeps_rising(low) else "leak"
     elif abs(last - excess[late]) < abs(peak_mb) / 6:
         shape = "plateau"
-    start, end, peak = (format_quantity(mb, "MB") for mb in (first, last, abs(peak_mb)))
-    text = _SENTENCES[shape].format(who=f"On the {side}, {daemon}", start=start, end=end, peak=peak)
+    sizes = {"start": first, "end": last, "peak": abs(peak_mb), "held": abs(taken_along_mb)}
+    words = {name: format_quantity(mb, "MB") for name, mb in sizes.items()}
+    text = (sentence or _SENTENCES[shape]).format(who=f"On the {side}, {daemon}", **words)
     return Memory(daemon=daemon, shape=shape, sentence=text, base_mb=base, head_mb=head)
 
 

@@ -125,7 +125,8 @@ class Profiling:
             daemon = "ovsdb-server"
         if not all(courses := [memory.course(side, daemon) for side in (base, head)]):
             return
-        profile.memory = memory.memory_of(daemon, courses[0], courses[1], change)
+        held = memory.taken_along(head, daemon) - memory.taken_along(base, daemon)
+        profile.memory = memory.memory_of(daemon, courses[0], courses[1], change, held)
         if self._session.executor.one_machine and not heap.home():
             lack = "No allocating stack is named, since heaptrack is not installed."
             profile.notes.append(f"{lack} Run `{heap.INSTALL}`.")

@@ -36,6 +36,7 @@ class Profiler(Observer):
         self._collector = Collector()
         self._first_cpu = min(os.sched_getaffinity(0))  # No real-time thread of a lab runs there.
         self._resident: dict[str, list[tuple[float, float]]] = defaultdict(list)
+        self._last_mb: dict[int, float] = {}  # By process id.
 
     def start(self, lab: Lab) -> None:
         self._perfs: list[tuple[Process, Perf]] = []
@@ -62,6 +63,12 @@ class Profiler(Observer):
             step = -(-len(points) // _MOST_MEMORY_POINTS)
             stretches = (points[start : start + step] for start in range(0, len(points), step))
             recording.resident_mb[daemon] = [max(s, key=lambda point: point[1]) for s in stretches]
+            sizes = (
+                self._last_mb.get(process.popen.pid, 0)
+                for process in lab.processes.started
+                if daemon_named(process.name) == daemon and process.popen.returncode is not None
+            )
+            recording.taken_along_mb[daemon] = round(max(sizes, default=0), 2)
 
     def _attach_at_birth(self, process: Process) -> None:
         """It is held meanwhile, or we would miss how it reads its database."""
@@ -98,7 +105,9 @@ class Profiler(Observer):
             for process in list(lab.processes.started):
                 if (daemon := daemon_named(process.name)) and process.popen.returncode is None:
                     pages = text_or_nothing(f"/proc/{process.popen.pid}/statm").split()[1:2]
-                    sizes[daemon] = max(sizes.get(daemon, 0), sum(map(int, pages)) * page_mb)
+                    if size := sum(map(int, pages)) * page_mb:
+                        self._last_mb[process.popen.pid] = size
+                    sizes[daemon] = max(sizes.get(daemon, 0), size)
             for daemon, size in sizes.items():
                 self._resident[daemon].append((round(time.monotonic(), 4), round(size, 2)))
             if is_last:
