@@ -8,9 +8,10 @@ import pytest
 from ovslab.builds.functions import changed_functions, defined_in, functions_in
 from ovslab.builds.repository import Repository
 from ovslab.comparison.profile.cause import cause_of
-from ovslab.comparison.profile.memory import memory_of
+from ovslab.comparison.profile.memory import changed_peak, memory_of
 from ovslab.comparison.profile.summary import Difference
 from ovslab.observers.profile import perf, stalls
+from ovslab.results.comparison import MetricVerdict
 from ovslab.results.criterion import Criterion
 from ovslab.results.model import Metric, Trial
 from ovslab.results.profile import Frame, Profile, Recording, Stack
@@ -179,6 +180,17 @@ def test_the_shape_of_memory(base, excess, shape):
     low, high = list(20 + base), list(20 + base + excess)
     assert memory_of("ovs-vswitchd", low, high, 8).shape == shape
     assert memory_of("ovs-vswitchd", high, low, -8).shape == shape
+
+
+def test_a_count_of_allocations_is_no_size():
+    common = {"stat": "median", "verdict": "regression", "guard": True, "doubtful": False}
+    common |= {"threshold_pct": 5, "base": 1, "head": 2}
+    count, size = (
+        MetricVerdict(metric=name, label=f"memory {name}", unit=unit, difference=by, **common)
+        for name, unit, by in [("allocations", "", 300_000), ("left", "MB", 4)]
+    )
+    assert changed_peak([count, size]) is size
+    assert changed_peak([count]) is None
 
 
 def test_memory_that_went_with_a_replaced_daemon_was_not_given_back():

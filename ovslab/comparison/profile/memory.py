@@ -5,6 +5,7 @@ from statistics import median
 
 from ovslab.comparison.profile import ranking
 from ovslab.comparison.profile.tally import Reader, Tally
+from ovslab.results.comparison import MetricVerdict
 from ovslab.results.model import Trial
 from ovslab.results.profile import Allocator, Memory, Shape
 from ovslab.units import format_quantity
@@ -25,6 +26,14 @@ _SENTENCES = {
 _ENDED = (
     "{who} still holds {held} more when the workload ends it. That is a leak or a higher plateau."
 )
+
+
+def changed_peak(judged: Sequence[MetricVerdict]) -> MetricVerdict | None:
+    """A test that another metric has settled may end before the memory's verdict is in."""
+    moved = (one for one in judged if one.verdict in ("regression", "improvement") or one.doubtful)
+    sizes = (one for one in moved if one.unit == "MB" and one.difference)
+    peaks = (one for one in sizes if "memory" in one.label and "client_" not in one.metric)
+    return max(peaks, key=lambda one: abs(one.difference or 0), default=None)
 
 
 def course(trials: Sequence[Trial], daemon: str) -> list[float]:

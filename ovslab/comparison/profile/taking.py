@@ -63,7 +63,7 @@ class Profiling:
         try:
             if sampling.period_us:
                 self._add_functions(profile, sampling)
-            if peak := self._changed_peak():
+            if peak := memory.changed_peak(self.comparison.judged):
                 self._add_memory(profile, sampling, peak)
         except Unusable as error:
             profile.notes.append(f"The profile is cut short: under the profiler, {error}")
@@ -110,13 +110,6 @@ class Profiling:
     def _touched(self, trials: list[Trial]) -> Touched:
         names = {frame.name for frame in summary.own_frames(trials)}
         return touched_between(self.base, self.head, names)
-
-    def _changed_peak(self) -> MetricVerdict | None:
-        """A test that another metric has settled may end before the memory's verdict is in."""
-        moved = (one for one in self.comparison.judged if one.verdict in _SIGNS or one.doubtful)
-        peaks = [one for one in moved if "memory" in one.label and "client_" not in one.metric]
-        peaks = [one for one in peaks if one.difference]
-        return max(peaks, key=lambda one: abs(one.difference or 0), default=None)
 
     def _add_memory(self, profile: Profile, sampling: Sampling, peak: MetricVerdict) -> None:
         base, head = self._pairs("profiling", FEWEST_TRIALS, sampling)
