@@ -1,5 +1,6 @@
 """Puts a verdict in words, for the terminal, the pages and the mail."""
 
+import math
 from collections import Counter
 
 from ovslab.errors import name_list
@@ -126,7 +127,9 @@ def counted(count: int, noun: str) -> str:
 
 
 def confidence_text(comparison: Comparison) -> str:
-    return f"{100 * comparison.confidence:.5g} %"
+    """With so many digits that it is never rounded to certainty."""
+    digits = max(5, 1 + math.ceil(-math.log10(1 - comparison.confidence)))
+    return f"{100 * comparison.confidence:.{digits}g} %"
 
 
 def correction_text(table: ComparisonTable) -> str:
@@ -153,7 +156,7 @@ def row_cells(row: Comparison, with_metric: bool = False) -> list[str]:
     if row.base.typical is None:
         return ["–"] * (4 + with_metric)
     figures = [levels_text(row), change_text(row), interval_text(row), trials_text(row)]
-    return [*[row.criterion.label] * with_metric, *figures]
+    return [*[metric_text(row)] * with_metric, *figures]
 
 
 def row_remark(row: Comparison) -> str:

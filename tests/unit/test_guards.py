@@ -8,8 +8,9 @@ import pytest
 import ovslab
 from ovslab.comparison.rules import judge
 from ovslab.errors import Exit, InputError
-from ovslab.render.verdict_text import describe
+from ovslab.render.verdict_text import confidence_text, describe
 from ovslab.results import store
+from ovslab.results.comparison import Comparison
 from ovslab.results.criterion import Criteria
 from ovslab.results.model import Run, Trial
 from tests.support.cli import ROOT, ovslab_json
@@ -223,3 +224,8 @@ def test_samples_that_are_cut_short_and_a_run_that_stopped_are_named():
     cut, stopped = ovslab.compare("run", run).warnings[:2]
     assert "of the 75 samples. Trials with none: 3." in cut
     assert "stopped after 3 of its 5 trials" in stopped
+
+
+@pytest.mark.parametrize(("confidence", "said"), [(0.99, "99 %"), (1 - 5e-7, "99.99995 %")])
+def test_a_confidence_shared_by_many_guards_is_not_rounded_to_certainty(confidence, said):
+    assert confidence_text(Comparison.model_construct(confidence=confidence)) == said
