@@ -91,7 +91,9 @@ def test_wireshark_reads_the_capture():
 
 
 def warnings_of(*settings):
-    return " ".join(bench("upcall_latency", *settings).trial().warnings)
+    trial = bench("upcall_latency", *settings).trial()
+    assert trial.valid, trial.problems
+    return " ".join(trial.warnings)
 
 
 def test_nagle_stalls_are_called_out():
