@@ -15,6 +15,7 @@ from ovslab.errors import MeasureError
 from ovslab.files import text_or_nothing
 from ovslab.lab.installation import Installation
 from ovslab.lab.lab import Lab
+from ovslab.observers.resources import Usage
 from ovslab.results.model import Guard, Measurement, Metric, Samples
 from ovslab.schema.events import DATABASE, SWITCH
 from ovslab.schema.experiment import Experiment
@@ -28,7 +29,15 @@ _TIME_GUARD = Guard(threshold_pct=100, least=10)
 # Longer than the 5 ms that revalidators leave between their rounds, and than a tick.
 _QUIET_SECONDS, _QUIET_CPU_SECONDS = 0.008, 0.0004
 _LONGEST_SETTLING, _RESTLESS_SETTLING = 2.0, 0.05
-_OLDEST_RELEASE = (2, 12)
+_IDLE_ROUND_SECONDS = 0.05
+IDLE = {
+    "idle_cpu_ms": Metric(
+        label="CPU while idle", unit="ms", guard=Guard(threshold_pct=75, least=10), per_work=True
+    ),
+    "idle_wakeups": Metric(
+        label="wake-ups while idle", unit="", guard=Guard(threshold_pct=50, least=20)
+    ),
+}
 
 
 def metrics_of(labels: Mapping[str, str]) -> dict[str, Metric]:
@@ -54,6 +63,7 @@ class OnOneSwitch(InRounds):
 
     usual_topology: ClassVar[str | None] = "single"
     takes_controllers: ClassVar[bool] = False
+    oldest_release: ClassVar[tuple[int, int]] = (2, 12)
 
     def check(self, experiment: Experiment, network: Network) -> None:
         if not network.switches:
@@ -62,10 +72,10 @@ class OnOneSwitch(InRounds):
             raise Invalid("runs without a controller. Remove `controller`.", "kind")
 
     def adapt(self, experiment: Experiment, installation: Installation) -> Experiment:
-        if () < installation.release < _OLDEST_RELEASE:
+        if () < installation.release < (oldest := self.oldest_release):
             raise MeasureError(
-                f"{self.kind} needs OVS 2.12 or later, and {installation.label} is "
-                f"{installation.version}."
+                f"{self.kind} needs OVS {oldest[0]}.{oldest[1]} or later, and {installation.label} "
+                f"is {installation.version}."
             )
         experiment = rates.with_protocols(experiment, *(f"1.{minor}" for minor in range(6)))
         # Cached flows must outlast the other lab's turns.
@@ -127,6 +137,17 @@ class Steps:
         before = memory_mb(pid, "RssAnon")
         yield
         self.add(f"{step}_growth_mb", max(0, memory_mb(pid, "RssAnon") - before))
+
+    def idle(self, seconds: float) -> Iterator[None]:
+        """By the clock on the wall, so the two labs of a pair idle in the same seconds."""
+        yield
+        usage, used = Usage(self._lab.ovs.vswitchd.popen.pid, fresh_peak=False), self.daemons_cpu()
+        start = time.monotonic()
+        while (passed := time.monotonic() - start) < seconds:
+            time.sleep(_IDLE_ROUND_SECONDS)
+            yield
+        self.add("idle_cpu_ms", 1e3 * (self.daemons_cpu() - used) * seconds / passed)
+        self.add("idle_wakeups", usage.figures()["wakeups"] * seconds / passed)
 
     def settle(self) -> None:
         """Wait for the daemons to rest. Asking them would wake them, so we watch their clocks."""

@@ -73,6 +73,11 @@ def test_switch_churn():
     assert trial.values("upcalls")[0] >= 100
 
 
+def test_features():
+    sizes = ["workload.links=2", "workload.flows=100", "workload.runs=1", "workload.idle=200ms"]
+    assert trial_of("switch_features", *sizes).values("upcalls")[0] >= 100
+
+
 def test_ports():
     sizes = ["workload.ports=31", "workload.devices=3", "workload.runs=1", "workload.idle=200ms"]
     trial_of("ports", *sizes)

@@ -10,9 +10,9 @@ import struct
 from ovslab.importers.rules.matches import IPV4, UDP
 from ovslab.lab.lab import Lab
 from ovslab.lab.tunnels import introduce_neighbour
+from ovslab.workloads import bridges
 from ovslab.workloads.classifier.frames import summed
 from ovslab.workloads.crossing import MARKER_RULE
-from ovslab.workloads.pipeline import bridges
 from ovslab.workloads.pipeline.model import OUT, Pipeline, RandomBits, mac, network, routed_traffic
 from ovslab.workloads.steps import first_bridge
 

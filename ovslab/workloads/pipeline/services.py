@@ -1,12 +1,11 @@
 """The pipeline of a switch with what its database can turn on: mirrors, sampling and a bond."""
 
 from ovslab.lab.lab import Lab
-from ovslab.workloads.pipeline import bridges
+from ovslab.workloads import bridges
 from ovslab.workloads.pipeline.model import OUT, Pipeline, mac, network, routed_traffic
 from ovslab.workloads.steps import first_bridge
 
 _BRIDGE, _PATCH, _MEMBERS = "bonded", 100, (110, 111)
-_COLLECTOR = '"127.0.0.1:6343"'  # On the lab's own loopback, where nothing listens.
 _SAMPLED_ONE_IN = 50
 
 
@@ -43,8 +42,8 @@ def _configure(lab: Lab) -> None:
     words += bridges.adding_mirror(_BRIDGE, "egress", of="select_dst_port=@near")
     rate = f"sampling={_SAMPLED_ONE_IN}"
     for record in (
-        ["--id=@sflow", "create", "sFlow", "agent=lo", f"targets={_COLLECTOR}", rate],
-        ["--id=@ipfix", "create", "IPFIX", f"targets={_COLLECTOR}", rate],
+        ["--id=@sflow", "create", "sFlow", "agent=lo", f"targets={bridges.COLLECTOR}", rate],
+        ["--id=@ipfix", "create", "IPFIX", f"targets={bridges.COLLECTOR}", rate],
         ["set", "Bridge", _BRIDGE, "sflow=@sflow", "ipfix=@ipfix"],
     ):
         words += ["--", *record]

@@ -17,13 +17,13 @@ from ovslab.results.model import Guard, Metric
 from ovslab.schema.experiment import Experiment
 from ovslab.schema.model import Invalid, UserFile
 from ovslab.schema.network import Network
-from ovslab.workloads import crossing, steps
+from ovslab.workloads import bridges, crossing, steps
 from ovslab.workloads.base import Rounds
 from ovslab.workloads.classifier import frames, load, traffic
 from ovslab.workloads.classifier.options import Options as TableOptions
 from ovslab.workloads.classifier.table import check_syntax
 from ovslab.workloads.crossing import Crossing
-from ovslab.workloads.pipeline import bridges, datapath, overlay, pipelines, services
+from ovslab.workloads.pipeline import datapath, overlay, pipelines, services
 from ovslab.workloads.pipeline.model import Pipeline
 from ovslab.workloads.rates import Count
 

@@ -1,7 +1,6 @@
 """The ports workload: its options, its kinds of port, and the steps of a trial."""
 
 import re
-import time
 from collections.abc import Iterable, Iterator
 from typing import Annotated, ClassVar, Self
 
@@ -9,8 +8,7 @@ from pydantic import Field, model_validator
 
 from ovslab.lab.lab import Lab
 from ovslab.lab.restarts import Restarts
-from ovslab.observers.resources import Usage
-from ovslab.results.model import Guard, Metric
+from ovslab.results.model import Metric
 from ovslab.schema.events import SWITCH
 from ovslab.schema.model import Duration, Invalid
 from ovslab.workloads import steps
@@ -28,18 +26,10 @@ _STEPS = {
     "foreign_device": "follow a device that is no port",
     "restart": "restart the switch",
 }
-_IDLE = {
-    "idle_cpu_ms": Metric(
-        label="CPU while idle", unit="ms", guard=Guard(threshold_pct=75, least=10), per_work=True
-    ),
-    "idle_wakeups": Metric(
-        label="wake-ups while idle", unit="", guard=Guard(threshold_pct=50, least=20)
-    ),
-}
 _TUNNELS = ("geneve", "vxlan", "gre")
 _ROUTING_TABLES = {"route": "main", "foreign_route": "100"}  # By step.
 _FOREIGN = "foreign"
-_IDLE_ROUND_SECONDS = 0.05
+_ADDS_IN_A_RUN = 3  # The verdict waits for this step, and more samples cost less than more labs.
 
 
 class Ports(steps.OnOneSwitch):
@@ -64,7 +54,7 @@ class Ports(steps.OnOneSwitch):
         return self
 
     def metrics(self) -> dict[str, Metric]:
-        return steps.metrics_of(_STEPS) | _IDLE
+        return steps.metrics_of(_STEPS) | steps.IDLE
 
     def longest_seconds(self) -> float:
         return self.idle + (self.runs + 2) * (30 + self.ports / 20 + self.routes / 100)
@@ -77,7 +67,7 @@ class Ports(steps.OnOneSwitch):
         timer.settle()
         with lab.sampling():
             yield from self._populate(lab, timer)
-            yield from self._idle(lab, timer)
+            yield from timer.idle(self.idle)
             for run in range(self.runs):
                 yield from self._change(lab, timer, run)
             yield from self._restart(lab, timer)
@@ -104,22 +94,16 @@ class Ports(steps.OnOneSwitch):
         with timer.timed("populate", tools=True):
             lab.ovs.vsctl(*words, seconds=30 + self.ports / 20)
 
-    def _idle(self, lab: Lab, timer: steps.Steps) -> Iterator[None]:
-        """By the clock on the wall, so the two labs of a pair idle in the same seconds."""
-        yield
-        usage, used = Usage(lab.ovs.vswitchd.popen.pid, fresh_peak=False), timer.daemons_cpu()
-        start = time.monotonic()
-        while (seconds := time.monotonic() - start) < self.idle:
-            time.sleep(_IDLE_ROUND_SECONDS)
-            yield
-        timer.add("idle_cpu_ms", 1e3 * (timer.daemons_cpu() - used) * self.idle / seconds)
-        timer.add("idle_wakeups", usage.figures()["wakeups"] * self.idle / seconds)
-
     def _change(self, lab: Lab, timer: steps.Steps, run: int) -> Iterator[None]:
         bridge, ovs, name = steps.first_bridge(lab), lab.ovs, f"p{self.ports}"
-        yield
-        with timer.timed("add", tools=True):
-            ovs.vsctl(*self._adding(bridge, self.ports))
+        for again in range(_ADDS_IN_A_RUN):
+            if again:
+                yield
+                ovs.vsctl("del-port", bridge, name)
+                timer.settle()
+            yield
+            with timer.timed("add", tools=True):
+                ovs.vsctl(*self._adding(bridge, self.ports))
         yield
         with timer.timed("change", tools=True):
             ovs.vsctl("set", "Port", name, f"tag={run + 1}")

@@ -1,7 +1,8 @@
-"""The words for ovs-vsctl with which a pipeline adds bridges, ports and mirrors."""
+"""The words for ovs-vsctl with which a workload adds bridges, ports and mirrors."""
 
 from ovslab.lab.lab import Lab
 
+COLLECTOR = '"127.0.0.1:6343"'  # On the lab's own loopback, where nothing listens.
 _MIRROR_PORT = 101
 
 

@@ -1,0 +1,20 @@
+"""The commands of ovs-appctl that change nothing, as monitoring runs them all day."""
+
+import re
+
+from ovslab.errors import MeasureError
+from ovslab.lab.ovs import Ovs
+
+_LOOKS = re.compile(r"(?:^|[/-])(?:show|list|get|dump|status|statistics)(?:$|-)")
+_FEWEST_ANSWERS = 30  # OVS 2.17 gives over 50.
+
+
+def looking(ovs: Ovs, bridge: str) -> list[tuple[str, ...]]:
+    """By the switch's own list, so a new one is covered. Many refuse one of their two forms."""
+    names = (line.split()[0] for line in (ovs.appctl("list-commands") or "").splitlines()[1:])
+    return [form for name in filter(_LOOKS.search, names) for form in ((name,), (name, bridge))]
+
+
+def run_all(ovs: Ovs, commands: list[tuple[str, ...]]) -> None:
+    if (answers := sum(ovs.appctl(*one) is not None for one in commands)) < _FEWEST_ANSWERS:
+        raise MeasureError(f"the switch answered only {answers} of {len(commands)} commands.")

@@ -1,0 +1,190 @@
+"""The features of ovs-vswitchd.conf.db(5), each with the words that turn it on and off."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from ovslab.lab.lab import Lab
+from ovslab.lab.ovs import RUN_FOLDER
+from ovslab.workloads import bridges
+from ovslab.workloads.steps import first_bridge
+
+_FAR, _PASSING = "far", "passing"  # Bridges. The far one has no flows, so its links make no loop.
+_FIRST_LINK = 200  # Its port number.
+_PACKET = "tcp,nw_src=10.1.2.3,nw_dst=10.4.5.6"
+_TUNNELS = ("geneve", "vxlan", "gre", "erspan")
+_BOND_MODES = ("active-backup", "balance-slb", "balance-tcp")
+LABELS = {  # By the method of `Switchable` that makes each.
+    "bfd": "BFD",
+    "cfm": "CFM",
+    "lldp": "LLDP",
+    "vlans": "VLANs",
+    "stp": "STP",
+    "rstp": "RSTP",
+    "snooping": "multicast snooping",
+    "sflow": "sFlow",
+    "ipfix": "IPFIX",
+    "netflow": "NetFlow",
+    "mirror": "a mirror",
+    "bonds": "bonds",
+    "tunnels": "tunnels",
+    "listener": "a controller's socket",
+    "tables": "a table's limits",
+    "timeouts": "conntrack timeouts",
+    "bridge": "a bridge",
+}
+
+
+@dataclass(frozen=True)
+class Feature:
+    on: list[str]  # For ovs-vsctl.
+    off: list[str]
+    is_on: Callable[[], bool]
+    blocks_ports: bool = False  # Then it cannot stay on beside the others.
+
+
+def _words(*commands: str) -> list[str]:
+    return [word for command in commands for word in ("--", *command.split())]
+
+
+class Switchable:
+    """On the first bridge, and on its links to a second, where each protocol finds its peer."""
+
+    def __init__(self, lab: Lab, links: int) -> None:
+        self._lab, self._bridge = lab, first_bridge(lab)
+        self._datapath = "netdev" if lab.ovs.datapath == "netdev" else "system"
+        self._ends = [f"{end}{n}" for n in range(links) for end in ("near", "far")]
+        words = bridges.adding_bridge(lab, _FAR)
+        for n in range(links):
+            for bridge, end, peer in ((self._bridge, "near", "far"), (_FAR, "far", "near")):
+                number = _FIRST_LINK + n
+                words += bridges.adding_port(
+                    bridge, f"{end}{n}", number, "patch", f"peer={peer}{n}"
+                )
+        lab.ovs.vsctl(*words)
+
+    def _says(self, pattern: str, *command: str) -> Callable[[], bool]:
+        return lambda: bool(re.search(pattern, self._lab.ovs.appctl(*command) or ""))
+
+    def _traces(self, pattern: str, port: int = 1) -> Callable[[], bool]:
+        return self._says(pattern, "ofproto/trace", self._bridge, f"in_port={port},{_PACKET}")
+
+    def _on_links(self, table: str, settings: Iterable[str], *columns: str) -> list[list[str]]:
+        rows = [f"{table} {end}" for end in self._ends]
+        on = (f"set {row} {setting}" for row, setting in zip(rows, settings, strict=False))
+        return [_words(*on), _words(*(f"clear {row} {' '.join(columns)}" for row in rows))]
+
+    def _attached(self, table: str, column: str, settings: str) -> list[list[str]]:
+        bridge = f"Bridge {self._bridge} {column}"
+        on = _words(f"--id=@{column} create {table} {settings}", f"set {bridge}=@{column}")
+        return [on, _words(f"clear {bridge}")]
+
+    def _enabled(self, column: str, *names: str) -> list[list[str]]:
+        settings = (f"{column}=true", f"{column}=false")
+        return [_words(*(f"set Bridge {name} {one}" for name in names)) for one in settings]
+
+    def bfd(self) -> Feature:
+        on, off = self._on_links("Interface", ["bfd:enable=true"] * len(self._ends), "bfd")
+        return Feature(on, off, self._says("near0", "bfd/show"))
+
+    def cfm(self) -> Feature:
+        points = (f"cfm_mpid={n + 1}" for n in range(len(self._ends)))
+        on, off = self._on_links("Interface", points, "cfm_mpid")
+        return Feature(on, off, self._says("near0", "cfm/show"))
+
+    def lldp(self) -> Feature:
+        on, off = self._on_links("Interface", ["lldp:enable=true"] * len(self._ends), "lldp")
+        return Feature(on, off, self._says("near0", "autoattach/status"))
+
+    def vlans(self) -> Feature:
+        modes = ["tag=7 vlan_mode=dot1q-tunnel cvlans=8,9", "trunks=7,8"]
+        settings = [modes[n // 2 % 2] for n in range(len(self._ends))]
+        on, off = self._on_links("Port", settings, "tag", "vlan_mode", "cvlans", "trunks")
+        flooded = self._traces(rf'(?s)(bridge\("{_FAR}"\).*){{{len(self._ends) // 2}}}')
+        return Feature(on, off, lambda: not flooded())
+
+    def stp(self) -> Feature:
+        on, off = self._enabled("stp_enable", self._bridge, _FAR)
+        return Feature(on, off, self._says("near0", "stp/show"), blocks_ports=True)
+
+    def rstp(self) -> Feature:
+        on, off = self._enabled("rstp_enable", self._bridge, _FAR)
+        return Feature(on, off, self._says("near0", "rstp/show"), blocks_ports=True)
+
+    def snooping(self) -> Feature:
+        on, off = self._enabled("mcast_snooping_enable", self._bridge)
+        return Feature(on, off, self._says("GROUP", "mdb/show", self._bridge))
+
+    def sflow(self) -> Feature:
+        on, off = self._attached("sFlow", "sflow", f"agent=lo targets={bridges.COLLECTOR}")
+        return Feature(on, off, self._traces("sFlow"))
+
+    def ipfix(self) -> Feature:
+        on, off = self._attached("IPFIX", "ipfix", f"targets={bridges.COLLECTOR}")
+        return Feature(on, off, self._traces("ipfix"))
+
+    def netflow(self) -> Feature:
+        on, off = self._attached("NetFlow", "netflow", f"targets={bridges.COLLECTOR}")
+        return Feature(on, off, self._traces("Megaflow:.*nw_src=10.1.2.3,"))
+
+    def mirror(self) -> Feature:
+        on, off = self._attached("Mirror", "mirrors", "select_src_port=@link output_vlan=99")
+        on = _words("--id=@link get Port near0") + on
+        return Feature(on, off, self._traces("vid=99", port=_FIRST_LINK))
+
+    def bonds(self) -> Feature:
+        """One of each mode, with LACP, and with a balance that OVS reviews every 10 s."""
+        on, off = [], []
+        for number, mode in enumerate(_BOND_MODES):
+            for bridge, end, peer in ((self._bridge, "up", "down"), (_FAR, "down", "up")):
+                bond, far = f"{end}{number}", f"{peer}{number}"
+                on += [f"add-bond {bridge} {bond} {bond}a {bond}b bond_mode={mode} lacp=active"]
+                on += [f"set Interface {bond}{m} type=patch options:peer={far}{m}" for m in "ab"]
+                on += [f"set Port {bond} tag=7"]
+                off += [f"del-port {bond}"]
+        return Feature(_words(*on), _words(*off), self._says("up0", "bond/list"))
+
+    def tunnels(self) -> Feature:
+        on = []
+        for number, kind in enumerate(_TUNNELS):
+            options = f"options:remote_ip=198.19.0.{number + 1} options:key=1"
+            options += " options:erspan_ver=1 options:erspan_idx=1" * (kind == "erspan")
+            on += [f"add-port {_FAR} {kind}_", f"set Interface {kind}_ type={kind} {options}"]
+        off = _words(*(f"del-port {kind}_" for kind in _TUNNELS))
+        return Feature(_words(*on), off, self._says("vxlan_", "ofproto/list-tunnels"))
+
+    def listener(self) -> Feature:
+        listener = RUN_FOLDER / f"{_FAR}.controller"
+        on, off = (
+            _words(f"set-controller {_FAR} punix:{listener}"),
+            _words(f"del-controller {_FAR}"),
+        )
+        return Feature(on, off, listener.exists)
+
+    def tables(self) -> Feature:
+        limits = "name=limited flow_limit=1000 overflow_policy=evict groups=ip_src prefixes=ip_dst"
+        on = _words(f"--id=@table create Flow_Table {limits}")
+        on += _words(f"set Bridge {_FAR} flow_tables:0=@table")
+
+        def is_on() -> bool:
+            return "limited" in self._lab.ovs.ofctl("-O", "OpenFlow10", "dump-tables", _FAR)
+
+        return Feature(on, _words(f"clear Bridge {_FAR} flow_tables"), is_on)
+
+    def timeouts(self) -> Feature:
+        """Of conntrack. The switch shows only that it has taken the datapath's record."""
+        on = _words(
+            "--id=@policy create CT_Timeout_Policy timeouts:udp_first=5",
+            "--id=@zone create CT_Zone timeout_policy=@policy",
+            "--id=@datapath create Datapath datapath_version=0 ct_zones:5=@zone",
+            f"set Open_vSwitch . datapaths:{self._datapath}=@datapath",
+        )
+
+        def is_on() -> bool:
+            return "ct_zone=" in self._lab.ovs.vsctl("--columns=capabilities", "list", "Datapath")
+
+        return Feature(on, _words("clear Open_vSwitch . datapaths"), is_on)
+
+    def bridge(self) -> Feature:
+        on, off = bridges.adding_bridge(self._lab, _PASSING), _words(f"del-br {_PASSING}")
+        return Feature(on, off, self._says(_PASSING, "ofproto/list"))
