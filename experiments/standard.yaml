@@ -16,6 +16,7 @@ experiments:
   - {experiment: megaflows_overlay, set: {lab.datapath: netdev}}
   - {experiment: conntrack, set: {lab.datapath: netdev}}
   - switch_churn
+  - switch_features
   - table_plain
   - table_plain_masks
   - table_varied
@@ -39,3 +40,4 @@ experiments:
   - ovsdb_relay
   - ovsdb_relay_sets
   - ovsdb_backup
+  - leaks

@@ -24,6 +24,7 @@ def command(
     from ovslab.builds.projects.ovs.pythons import Pythons
     from ovslab.lab.checkup import Finding, examine
     from ovslab.lab.installation import Installation
+    from ovslab.observers import leaks
     from ovslab.observers.profile import heap, perf
     from ovslab.runner.noise import measure_noise
 
@@ -42,6 +43,11 @@ def command(
     else:
         need = "absent; needed to name the stacks that allocate"
         findings.append(Finding("heaptrack", "optional", need, heap.INSTALL))
+    if leaks.is_installed():
+        findings.append(Finding("LeakSanitizer", "ok", "present"))
+    else:
+        need = "absent; a suite skips its searches for leaks"
+        findings.append(Finding("LeakSanitizer", "optional", need, leaks.INSTALL))
     if noise and all(finding.status != "missing" for finding in findings):
         try:
             with output.progress() as progress:

@@ -1,8 +1,9 @@
-"""Says what differs between two runs: the stage that took a change, the counters that moved, and
-their experiments and machines.
+"""Says what differs between two runs: the stage that took a change, the counters that moved, the
+sites that leak, and their experiments and machines.
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
@@ -32,7 +33,20 @@ def explain(base: Run, head: Run, with_stage: bool = True) -> Explanation:
         if total := sum(added.values()):
             explanation.stage = max(added, key=lambda stage: added[stage] / total)
             explanation.sentence = _sentence(explanation.stage, added[explanation.stage], total)
+    elif with_stage:
+        explanation.sentence = _new_leaks(base, head, "head") or _new_leaks(head, base, "base")
     return explanation
+
+
+def _new_leaks(tight: Run, leaky: Run, side: str) -> str:
+    """Names the site that most of its trials have. A trial lists the roots of its leaks first."""
+    known = {site for trial in tight.valid_trials for site in trial.leaks}
+    new = Counter(site for trial in leaky.valid_trials for site in trial.leaks if site not in known)
+    if not new:
+        return ""
+    daemon, _, site = new.most_common(1)[0][0].partition(": ")
+    more = {1: "", 2: " One more site leaks."}.get(len(new), f" {len(new) - 1} more sites leak.")
+    return f"Only the {side}'s {daemon} leaks what it allocates in {site}.{more}"
 
 
 def _sentence(stage: str, part: float, total: float) -> str:

@@ -40,3 +40,6 @@ class Observer:
 
     def stop(self, lab: "Lab") -> None:
         """Sampling has ended: add samples, counters and warnings to `lab.observed`."""
+
+    def finish(self, lab: "Lab") -> None:
+        """The workload has returned, and needs the daemons no longer."""

@@ -96,6 +96,7 @@ class Ovs:
         program = self.installation.programs["ovsdb-server"]
         argv: Argv = [program, _DATABASE_FILE, f"--remote=punix:{_DATABASE}", "--pidfile"]
         self.database = self.processes.start("ovsdb-server", [*argv, *_LOG_FLAGS], cwd=RUN_FOLDER)
+        self.database.control = RUN_FOLDER / f"ovsdb-server.{self.database.popen.pid}.ctl"
         if not self.processes.wait_for(lambda: accepts(_DATABASE)):
             raise self.database.blame("does not open its socket")
 
@@ -103,7 +104,7 @@ class Ovs:
         flags = [f"--unixctl={_CONTROL}", "--pidfile", *_LOG_FLAGS]
         if self.datapath == "netdev":
             flags.append("--disable-system")
-        if self.settings.mlockall:
+        if self.settings.mlockall and not self.settings.find_leaks:  # That reserves terabytes.
             flags.append("--mlockall")
         self.vswitchd = self.processes.start(
             "ovs-vswitchd",
@@ -111,6 +112,7 @@ class Ovs:
             cpus=self._cpus,
             cwd=RUN_FOLDER,
         )
+        self.vswitchd.control = _CONTROL
         # ovs-appctl finds the socket by the daemon's process id.
         (RUN_FOLDER / f"ovs-vswitchd.{self.vswitchd.popen.pid}.ctl").symlink_to(_CONTROL)
 
@@ -119,6 +121,11 @@ class Ovs:
         """Whether an event has stopped it."""
         daemon: Process | None = getattr(self, "vswitchd", None)
         return bool(daemon and daemon.stopped and daemon.popen.returncode is not None)
+
+    def ask_to_exit(self, daemon: Process) -> None:
+        """A daemon that a signal ends skips all that it does at its exit."""
+        argv: Argv = [self.installation.programs["ovs-appctl"], "-t", str(daemon.control), "exit"]
+        self.processes.end(daemon, lambda: self.processes.run(argv))
 
     def add_bridges(self, bridges: Sequence[Bridge]) -> None:
         """One transaction, since ovs-vswitchd reconsiders every port after each."""

@@ -29,6 +29,7 @@ class Process:
     log: Path
     essential: bool
     stopped: bool = False  # On purpose.
+    control: Path | None = None  # A daemon's socket for ovs-appctl.
     _cpu_seconds: float = 0.0
 
     def cpu_seconds(self) -> float:

@@ -40,7 +40,10 @@ class Restarts:
         for daemon in daemons:
             # An older switch would delete its datapath if it were asked nicely.
             is_asked = name == SWITCH and ovs.installation.release >= _GENTLE_EXIT
-            lab.processes.end(daemon, (lambda: ovs.appctl("exit")) if is_asked else None)
+            if daemon.control and ovs.settings.find_leaks:
+                ovs.ask_to_exit(daemon)
+            else:
+                lab.processes.end(daemon, (lambda: ovs.appctl("exit")) if is_asked else None)
             if is_asked and daemon.popen.returncode:
                 raise daemon.blame("crashed or hung when it was asked to exit")
 

@@ -5,15 +5,18 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ovslab.lab.observed import Observer
     from ovslab.results.profile import Sampling
+    from ovslab.schema.experiment import OvsSettings
 
 
-def of_every_trial() -> list["Observer"]:
+def of_every_trial(settings: "OvsSettings") -> list["Observer"]:
     """They start in this order and stop in reverse, so those that talk to the switch come first."""
+    from ovslab.observers.leaks import LeakFinder
     from ovslab.observers.resources import Resources
     from ovslab.observers.surroundings import MachineLoad, Messages, Punctuality
     from ovslab.observers.switch_counters import SwitchCounters
 
-    return [SwitchCounters(), Punctuality(), Messages(), MachineLoad(), Resources()]
+    usual = [SwitchCounters(), Punctuality(), Messages(), MachineLoad(), Resources()]
+    return [*usual, LeakFinder()] if settings.find_leaks else usual
 
 
 def capturing(explain: bool = False, pcap: bool = False) -> tuple["Observer", ...]:

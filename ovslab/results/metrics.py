@@ -33,4 +33,11 @@ OF_PINGS = {
     "first_packet_ms": Metric(label="first packet's RTT", unit="ms"),
     "outage_ms": Metric(label="longest outage", unit="ms"),
 }
-OF_EVERY_RUN = OF_PINGS | OF_THE_SWITCH | OF_CONTROLLERS
+LEAK_SITES, LEAKED_ALLOCATIONS = "leak_sites", "leaked_allocations"
+OF_LEAKS = {
+    LEAK_SITES: Metric(label="sites that leak", unit=""),
+    LEAKED_ALLOCATIONS: Metric(
+        label="leaked allocations", unit="", guard=Guard(threshold_pct=100, least=20)
+    ),
+}
+OF_EVERY_RUN = OF_PINGS | OF_THE_SWITCH | OF_CONTROLLERS | OF_LEAKS

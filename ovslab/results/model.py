@@ -143,6 +143,7 @@ class Observation(Measurement):
 
     machine: dict[str, float] = {}  # load and stolen time while it ran
     switch_counters: dict[str, float] = {}  # OVS's own, after minus before
+    leaks: dict[str, int] = {}  # With `ovs.find_leaks`: lost allocations, by site.
     noise: list[str] = []  # Warnings about the machine, which matter only to some results.
     breakdown_ms: dict[str, float] | None = None
     hops: list[Hop] = []

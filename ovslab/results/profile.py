@@ -10,6 +10,12 @@ from ovslab.results.record import Record
 DAEMONS = ("ovs-vswitchd", "ovsdb-server")
 # In these a thread waits for its next job.
 IDLE_CALL = re.compile(r"(.*_)?(e?p?poll(_wait)?|select|cond_(timed)?wait)(@.*)?")
+# OVS's thin layer over the C library. To name one of these would tell nobody where to look.
+THIN_WRAPPER = re.compile(
+    r"x\w*alloc\w*|x2nrealloc|x(memdup0?|strdup|v?asprintf|clock_gettime|(nano)?sleep\w*)|"
+    r"time_(\w*[mu]sec\w*|timespec__|now|wall|poll|init)|timespec_to_[mu]sec|poll_block|"
+    r"ovs_(mutex|rwlock|spin)_\w+|xpthread_\w+|ovsthread_once_\w+"
+)
 Cause = Literal["work", "waiting", "unclear"]
 Shape = Literal["leak", "growth", "plateau", "spike", "unclear"]
 Kind = Literal["cpu", "asleep", "heap"]  # What a stack was doing. The heap is in MB, the rest ms.

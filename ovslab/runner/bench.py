@@ -18,6 +18,7 @@ from ovslab.lab.installation import Installation
 from ovslab.lab.observed import Observer
 from ovslab.lab.placement import Placement
 from ovslab.lab.sandbox import Box, Sandbox, sandbox
+from ovslab.observers import leaks
 from ovslab.progress import SILENT, Progress
 from ovslab.results.model import Run, Trial
 from ovslab.runner.pair import Group, Labs, run_labs
@@ -68,6 +69,7 @@ class Bench:
         self.options = options
         self.progress = progress
         experiment = plan.workload.adapt(plan.experiment, installation)
+        leaks.require(experiment.ovs)
         # An event holds a lock of the kernel's, or a CPU, for which any lab abreast would wait.
         self.light = plan.workload.light and not experiment.events and not installation.kernel
         if installation.kernel and plan.workload.outside_command():

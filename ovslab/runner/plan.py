@@ -16,19 +16,22 @@ from ovslab.lab import controller_build
 from ovslab.lab.controllers import assign, named
 from ovslab.lab.installation import Installation
 from ovslab.results.criterion import metric_named
-from ovslab.results.metrics import OF_CONTROLLERS, OF_THE_SWITCH
+from ovslab.results.metrics import LEAK_SITES, OF_CONTROLLERS, OF_LEAKS, OF_THE_SWITCH
 from ovslab.results.model import Metric
 from ovslab.runner import scripts
 from ovslab.runner.expectations import Bound, amount, read_bounds
 from ovslab.schema import limits, loading
 from ovslab.schema.document import Document
 from ovslab.schema.events import CONTROLLER, foresee
-from ovslab.schema.experiment import IDLE_KEYS, Experiment
+from ovslab.schema.experiment import IDLE_KEYS, Experiment, Judge
 from ovslab.schema.loading import check_fit
 from ovslab.schema.model import Invalid, fold
 from ovslab.schema.network import Network
 from ovslab.workloads import user_file
 from ovslab.workloads.base import Workload
+
+# A count of sites does not vary with how often a known leak is reached, so one more will do.
+_ONE_MORE_LEAK = Judge.model_validate({"metric": LEAK_SITES, "threshold": "1%", "least": "0.5"})
 
 
 @dataclass(frozen=True)
@@ -193,6 +196,9 @@ def _checked(name: str, document: Document, settings: tuple[str, ...]) -> Plan:
     with document.blaming("expect"):
         metrics = _metrics(experiment, network, workload)
         bounds = read_bounds(experiment.expect, metrics)
+    if experiment.ovs.find_leaks:
+        stated = [entry for entry in experiment.judge if entry.metric in OF_LEAKS]
+        experiment.judge[:] = stated or [_ONE_MORE_LEAK]
     for index, entry in enumerate(experiment.judge):
         where = str(document.error(" ", "judge", index)).removesuffix(" ")
         metric = metric_named(entry.metric, metrics, where)
@@ -228,7 +234,11 @@ def _metrics(experiment: Experiment, network: Network, workload: Workload) -> di
         **(OF_THE_SWITCH if network.switches else {}),
         **(OF_CONTROLLERS if started and workload.takes_controllers else {}),
     }
-    return own | {name: info for name, info in observed.items() if name not in own}
+    metrics = own | {name: info for name, info in observed.items() if name not in own}
+    if not experiment.ovs.find_leaks:
+        return metrics
+    # The sanitizer's allocator sets the times and sizes, so they guard nothing.
+    return OF_LEAKS | {name: m.model_copy(update={"guard": None}) for name, m in metrics.items()}
 
 
 def _workload(document: Document) -> Workload:

@@ -8,6 +8,7 @@ from pathlib import Path
 from ovslab import catalog
 from ovslab.errors import InputError, MeasureError
 from ovslab.lab.installation import Installation
+from ovslab.observers import leaks
 from ovslab.runner.plan import Plan, load_plan
 from ovslab.schema import limits, loading
 from ovslab.schema.document import Document
@@ -37,6 +38,7 @@ def why_skipped(plan: Plan, installation: Installation) -> str | None:
     workload = plan.suited_to(installation).workload
     try:
         workload.adapt(plan.experiment, workload.programs_from(installation))
+        leaks.require(plan.experiment.ovs)
     except MeasureError as error:
         return str(error)
     return None

@@ -36,7 +36,7 @@ def run_trial(
     When the caller hangs up, it ends. A lab that does not come up sends its broken `Trial` at once.
     """
     caller.recv()
-    lab = Lab(blueprint, [*of_every_trial(), *observers])
+    lab = Lab(blueprint, [*of_every_trial(blueprint.ovs), *observers])
     lab.turns = Turns(lab.processes, seat)
     lab.scheduler.watch = threading.Thread(target=_watch, args=(caller, lab), daemon=True)
     lab.scheduler.watch.start()
@@ -48,6 +48,8 @@ def run_trial(
             caller.send(None)
         lab.take(caller.recv())
         trial, measured = Trial(), play(workload.rounds(lab), lab.turns.next)
+        for observer in lab.observers:
+            observer.finish(lab)
         own = workload.metrics()
         lab.observed.samples = [s for s in lab.observed.samples if s.metric not in own]
         trial.absorb(lab.observed)

@@ -59,6 +59,7 @@ class OvsSettings(Model):
     protocols: Annotated[list[str], BeforeValidator(_protocols, json_schema_input_type=Any)] = []
     fail_mode: Literal["secure", "standalone"] | None = None
     mlockall: bool = Field(False, description="Lock the switch's memory, as ovs-ctl has it do.")
+    find_leaks: bool = Field(False, description="Judge the daemons' leaks, and nothing else.")
     flows: _BySwitch = Field(
         {}, description='Flows or files, by switch name; "*" or a bare list is for every switch.'
     )

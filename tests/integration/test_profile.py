@@ -83,6 +83,18 @@ def test_switch_churn_tells_which_message_leaks(planted):
 
 @needs_debian_source
 @pytest.mark.timeout(900)
+def test_a_search_for_leaks_names_the_function_that_loses_memory(planted):
+    few = sets("ovs.find_leaks=true", "workload.count=2", "workload.interval=20ms")
+    result = ovslab_json("ab", "upcall_latency", *planted[1][:-1], *few, "--out", "out", code=1)
+    assert (result["metric"], result["base"]["typical"]) == ("leak_sites", 0)
+    named = "Only the head's ovs-vswitchd leaks what it allocates in keep_copy < handle_packet_out"
+    assert result["explanation"]["sentence"].startswith(named)
+    for page in in_browser(Path("out/report.html")):
+        assert page.get_by_text(named).is_visible()
+
+
+@needs_debian_source
+@pytest.mark.timeout(900)
 def test_names_a_spin_in_conntrack(planted):
     small = sets("workload.connections=200", "workload.nat_ports=100", "workload.zones=4")
     profile = ovslab_json("ab", "conntrack", *planted[1], *small, code=1)["profile"]

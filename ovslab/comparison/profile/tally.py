@@ -7,16 +7,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ovslab.results.model import Trial
-from ovslab.results.profile import Frame, Kind
+from ovslab.results.profile import THIN_WRAPPER, Frame, Kind
 
 Touched = Collection[tuple[str, str]]  # Files and functions.
 UNKNOWN = "[unknown]"
-# OVS's thin layer over the C library. To name one of these would tell nobody where to look.
-_WRAPPER = re.compile(
-    r"x\w*alloc\w*|x2nrealloc|x(memdup0?|strdup|v?asprintf|clock_gettime|(nano)?sleep\w*)|"
-    r"time_(\w*[mu]sec\w*|timespec__|now|wall|poll|init)|timespec_to_[mu]sec|poll_block|"
-    r"ovs_(mutex|rwlock|spin)_\w+|xpthread_\w+|ovsthread_once_\w+"
-)
 
 
 class Entry(NamedTuple):
@@ -64,7 +58,7 @@ class Reader:
         """Libraries, the kernel, wrappers and helpers from headers count for their caller."""
         if frame.origin != "program" or not frame.name:
             return False
-        is_helper = frame.file.endswith(".h") or _WRAPPER.fullmatch(frame.name)
+        is_helper = frame.file.endswith(".h") or THIN_WRAPPER.fullmatch(frame.name)
         return not is_helper or self.is_touched(frame)
 
     def entries(self, trials: Sequence[Trial], kind: Kind) -> Iterator[Entry]:

@@ -48,13 +48,13 @@ class Server:
             sockets += [f"--remote=pssl:{self._tls_port}:127.0.0.1", *SERVER_FLAGS]
         argv = [program, *sockets, "-vsyslog:off", "-vconsole:info", *self.arguments]
         self.process = self._lab.processes.start("ovsdb-server", argv, cwd=SCRATCH)
-        self.pid = self.process.popen.pid
+        self.pid, self.process.control = self.process.popen.pid, self.control
 
     def stop(self, gently: bool = False) -> None:
         self._earlier_cpu_seconds, self.pid = self.cpu_seconds(), None
         self.process.essential = False
-        if gently:
-            self._lab.processes.end(self.process, lambda: self.appctl("exit"))
+        if gently or self._lab.ovs.settings.find_leaks:
+            self._lab.ovs.ask_to_exit(self.process)
         self.process.popen.kill()
         self.process.popen.wait()
 
