@@ -27,7 +27,7 @@ _OPTIONS = {
     "exitcode": 0,
     "log_threads": 1,  # Without it, a search that found nothing looks like one that never ran.
     "fast_unwind_on_malloc": 0,  # Optimised builds have no frame pointers.
-    "malloc_context_size": 7,
+    "malloc_context_size": 9,
     "stack_trace_format": "'#%n %f %o'",
 }
 _SEARCHED, _FAILED = "Processing thread", "LeakSanitizer has encountered a fatal error"
