@@ -50,5 +50,5 @@ experiments:
     name: leaks_recovery
     set:
       ovs.find_leaks: true
-      workload: {kind: ovsdb, subject: recovery, model: clustered, servers: 3,
+      workload: {kind: ovsdb, subject: recovery, model: clustered, servers: 3, election_timer: 3s,
                  rows: 200, operations: 10, runs: 1}

@@ -1,7 +1,8 @@
 """Runs a trial of one bench, or those of two benches together, with both labs up at once.
 
 Light labs, which mostly wait, share one CPU by a timetable. Several pairs of them run abreast.
-So do pairs of serial labs, each in its lane: a CPU of its own.
+So do pairs of serial labs, each in its lane: a CPU of its own. Labs that search for leaks time
+nothing, so they all run at once.
 """
 
 import contextlib
@@ -48,11 +49,15 @@ class Group:
 
     @property
     def light(self) -> bool:
-        return all(bench.light for bench in self.benches)
+        return self.is_timed and all(bench.light for bench in self.benches)
 
     @property
     def serial(self) -> bool:
-        return all(bench.serial for bench in self.benches)
+        return self.is_timed and all(bench.serial for bench in self.benches)
+
+    @property
+    def is_timed(self) -> bool:
+        return not all(bench.blueprint.ovs.find_leaks for bench in self.benches)
 
     @property
     def is_exclusive(self) -> bool:
@@ -77,10 +82,10 @@ class Labs(contextlib.ExitStack):
         with ends[0], ends[1], contextlib.ExitStack() as started:
             for index, bench in enumerate(self.benches):
                 seat = Seat(ends[index].fileno(), index, seed, self.timetable, _longest(bench))
-                is_pair = len(self.benches) > 1
+                takes_turns = len(self.benches) > 1 and self.group.is_timed
                 observers = (*self.group.observers, *bench.options.observers)
-                arguments = bench.plan.workload, observers, seat if is_pair else None
-                shared, placement = [seat.descriptor] * is_pair, self._placement(bench)
+                arguments = bench.plan.workload, observers, seat if takes_turns else None
+                shared, placement = [seat.descriptor] * takes_turns, self._placement(bench)
                 lab = bench.trial_lab(*arguments, shared=shared, placement=placement)
                 self.boxes.append(started.enter_context(lab))
             self.push(started.pop_all())
@@ -171,6 +176,8 @@ class Pairs:
         """How many such groups may run at a time."""
         if group.is_exclusive or any(bench.blueprint.events for bench in group.benches):
             return 1
+        if not group.is_timed:
+            return _MOST_LANES
         if not group.light:
             # Lone trials are compared with each other, so they must all meet the same CPU.
             has_lanes = group.serial and len(group.benches) > 1

@@ -59,7 +59,7 @@ class Features(steps.OnOneSwitch):
     def rounds(self, lab: Lab) -> Rounds:
         switchable, timer = Switchable(lab, self.links), steps.Steps(lab)
         features: dict[str, Feature] = {name: getattr(switchable, name)() for name in LABELS}
-        lab.ovs.add_flows(steps.first_bridge(lab), ["priority=0,actions=normal"])
+        steps.set_flows(lab, steps.first_bridge(lab), ["priority=0,actions=normal"])
         with lab.sampling():
             for name, feature in features.items():
                 for _ in range(self.runs):
@@ -100,9 +100,12 @@ class Features(steps.OnOneSwitch):
 
 
 def _toggle(lab: Lab, timer: steps.Steps, name: str, feature: Feature) -> None:
-    for words, state in ((feature.on, "on"), (feature.off, "off")):
+    def turn(words: list[str], on: bool) -> None:
         with timer.timed(name):
             lab.ovs.vsctl(*words)
-        if feature.is_on() != (state == "on"):
-            raise MeasureError(f"the switch did not turn {LABELS[name]} {state}.")
+        if not lab.processes.wait_for(lambda: feature.is_on() == on):
+            raise MeasureError(f"the switch did not turn {LABELS[name]} {'on' if on else 'off'}.")
+
+    turn(feature.on, on=True)
+    turn(feature.off, on=False)
     timer.join_last(name, 2)
