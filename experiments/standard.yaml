@@ -5,6 +5,7 @@ experiments:
   - megaflows_ipv4
   - megaflows_ipv6
   - megaflows_normal
+  - megaflows_protocols
   - megaflows_vlan_mpls
   - megaflows_groups
   - megaflows_ovn

@@ -13,12 +13,12 @@ _FLUSH_SECONDS = 1.01
 
 class SwitchCounters(Observer):
     def start(self, lab: Lab) -> None:
-        self._before = _lookups(lab.ovs) if lab.network.switches else {}
+        self._before = datapath_lookups(lab.ovs) if lab.network.switches else {}
         self._last: dict[str, float] = {}  # Of a switch that an event has stopped.
 
     def before_exit(self, lab: Lab, daemon: Process) -> None:
         if daemon.name == "ovs-vswitchd":
-            self._last = _lookups(lab.ovs)
+            self._last = datapath_lookups(lab.ovs)
 
     def after_start(self, lab: Lab, daemon: Process) -> None:
         """The kernel's datapath counts on, but one in userspace starts again from zero."""
@@ -29,7 +29,7 @@ class SwitchCounters(Observer):
         if not lab.network.switches:
             return
         ovs, counters = lab.ovs, lab.observed.switch_counters
-        after = _lookups(ovs) or self._last
+        after = datapath_lookups(ovs) or self._last
         moved = {name: after[name] - self._before.get(name, 0) for name in after}
         if "missed" in moved:
             counters |= {"datapath_hits": moved["hit"], "datapath_misses": moved["missed"]}
@@ -43,7 +43,7 @@ class SwitchCounters(Observer):
             counters[f"memory.{name.replace(' ', '_')}"] = int(count)
 
 
-def _lookups(ovs: Ovs) -> dict[str, float]:
+def datapath_lookups(ovs: Ovs) -> dict[str, float]:
     listing = ovs.appctl("dpctl/show") or ovs.appctl("dpif/show") or ""
     found = re.findall(r"\b(hit|missed|lost|flows):\s*(?:cur: )?(\d+)", listing)
     return {name: int(count) for name, count in reversed(found)}

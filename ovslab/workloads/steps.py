@@ -8,7 +8,7 @@ import re
 import resource
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import ClassVar
 
 from ovslab.errors import MeasureError
@@ -30,6 +30,8 @@ _TIME_GUARD = Guard(threshold_pct=100, least=10)
 _QUIET_SECONDS, _QUIET_CPU_SECONDS = 0.008, 0.0004
 _LONGEST_SETTLING, _RESTLESS_SETTLING = 2.0, 0.05
 _IDLE_ROUND_SECONDS = 0.05
+# Or ovs-ofctl asks for every table's name, which costs the switch more than a change of rules does.
+NO_NAMES = "--no-names"
 IDLE = {
     "idle_cpu_ms": Metric(
         label="CPU while idle", unit="ms", guard=Guard(threshold_pct=75, least=10), per_work=True
@@ -87,6 +89,11 @@ class OnOneSwitch(InRounds):
 
 def first_bridge(lab: Lab) -> str:
     return lab.bridge(next(iter(lab.network.switches)))
+
+
+def set_flows(lab: Lab, bridge: str, rules: Iterable[str]) -> None:
+    lab.ovs.ofctl(NO_NAMES, "del-flows", bridge)
+    lab.ovs.ofctl(NO_NAMES, "add-flows", bridge, "-", stdin="".join(f"{r}\n" for r in rules))
 
 
 def require(what: str, found: int, expected: int) -> None:

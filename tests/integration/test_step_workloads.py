@@ -32,6 +32,13 @@ def test_a_pipeline_caches_flows_and_not_microflows(name):
     assert trial.values("datapath_actions")[0] >= trial.values("megaflows")[0]
 
 
+def test_every_protocol_is_cached_and_stays_cached():
+    few = ["workload.flows=32", "workload.microflows=2", "workload.runs=1", "lab.datapath=netdev"]
+    trial = trial_of("megaflows_protocols", *few)
+    assert trial.values("megaflows") == [32]
+    assert trial.values("kept_upcalls") == [0]
+
+
 def test_a_wire_spares_the_classifier():
     few = ["workload.flows=60", "workload.microflows=40", "workload.runs=1", "lab.datapath=netdev"]
     wire, routed = (trial_of(f"megaflows_{name}", *few) for name in ("wire", "ipv4"))

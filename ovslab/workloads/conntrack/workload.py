@@ -67,8 +67,7 @@ class Conntrack(steps.OnOneSwitch):
 
     def rounds(self, lab: Lab) -> Rounds:
         bridge, timer = steps.first_bridge(lab), steps.Steps(lab)
-        lab.ovs.ofctl("del-flows", bridge)
-        lab.ovs.add_flows(bridge, traffic.rules(self.nat_ports))
+        steps.set_flows(lab, bridge, traffic.rules(self.nat_ports))
         with lab.sampling():
             yield from self._connect(lab, timer)
             yield from self._flush(lab, timer)

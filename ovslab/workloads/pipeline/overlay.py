@@ -14,7 +14,7 @@ from ovslab.workloads import bridges
 from ovslab.workloads.classifier.frames import summed
 from ovslab.workloads.crossing import MARKER_RULE
 from ovslab.workloads.pipeline.model import OUT, Pipeline, RandomBits, mac, network, routed_traffic
-from ovslab.workloads.steps import first_bridge
+from ovslab.workloads.steps import first_bridge, set_flows
 
 _BRIDGE, _PATCH = "overlay", 100
 _TUNNELS = ("geneve", "vxlan", "gre")  # Their ports are numbered from 1.
@@ -72,7 +72,7 @@ class _Gateway:
         lab.ovs.ofctl("add-tlv-map", _BRIDGE, ",".join(options))
         astray = f"move:ip_dst->tun_id[0..31],set_field:{_SILENT}->tun_dst,output:{_GRE + 1}"
         rules = map(_rule, range(self._size))
-        lab.ovs.add_flows(_BRIDGE, [*rules, f"ip,nw_dst=10.255.0.0/24,actions={astray}"])
+        set_flows(lab, _BRIDGE, [*rules, f"ip,nw_dst=10.255.0.0/24,actions={astray}"])
 
 
 def _rule(n: int) -> str:

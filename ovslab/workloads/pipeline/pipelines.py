@@ -6,6 +6,24 @@ _ROUTED = f"dec_ttl,mod_dl_src:02:00:00:00:01:01,mod_dl_dst:02:00:00:00:01:02,{O
 _BLOCKED_PORTS = (22, 23, 25, 111, 135, 445, 3306, 5432)
 _METERS, _BACKENDS = 20, 100
 _NESTED_TABLES = range(10, 70)
+_PROTOCOLS = (  # What each flow matches, and how it is edited.
+    ("arp,arp_op=1", ""),
+    ("arp,arp_op=2,arp_tpa=10.0.0.1", ""),
+    ("rarp", ""),
+    ("ip,nw_proto=2", ""),  # IGMP
+    ("ip,nw_proto=47", "dec_ttl,"),
+    ("ip,nw_proto=50,nw_tos=32", "mod_nw_tos:64,"),
+    ("sctp,tp_dst=2905", ""),
+    ("tcp,tcp_flags=+syn-ack,tp_dst=80", "mod_tp_dst:8080,"),
+    ("udp,tp_src=68,tp_dst=67", ""),
+    ("icmp,icmp_type=3,icmp_code=4", ""),
+    ("icmp6,icmp_type=130", ""),  # MLD
+    ("icmp6,nw_ttl=255,icmp_type=133", ""),
+    ("udp6,ipv6_dst=fd00::1", "set_field:fd00::2->ipv6_dst,"),
+    ("sctp6,ipv6_label=7", "set_field:8->ipv6_label,"),
+    ("mplsm,mpls_label=16", ""),
+    ("dl_type=0x88f7", "mod_dl_src:02:00:00:00:01:01,"),
+)
 
 
 def _port_filter(six: str = "") -> list[str]:
@@ -54,6 +72,19 @@ def normal(size: int) -> Pipeline:
     ]
     lessons = [f"udp,dl_src={mac(2, n)},dl_dst={mac(3, 0)}" for n in stations]
     return Pipeline(["actions=normal"], traffic, lessons=lessons)
+
+
+def protocols(size: int) -> Pipeline:
+    """Each protocol that OVS parses, by a rule that reads its fields or edits them.
+
+    What the datapath cannot express, it leaves to an upcall for every packet.
+    """
+    rules, traffic = [], []
+    for n in range(size):
+        match, edit = _PROTOCOLS[n % len(_PROTOCOLS)]
+        traffic.append(f"{match},dl_dst={mac(2, n)}")
+        rules.append(f"{traffic[-1]},actions={edit}{OUT}")
+    return Pipeline(rules, traffic)
 
 
 def vlan_mpls(size: int) -> Pipeline:

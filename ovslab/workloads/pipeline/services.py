@@ -3,7 +3,7 @@
 from ovslab.lab.lab import Lab
 from ovslab.workloads import bridges
 from ovslab.workloads.pipeline.model import OUT, Pipeline, mac, network, routed_traffic
-from ovslab.workloads.steps import first_bridge
+from ovslab.workloads.steps import first_bridge, set_flows
 
 _BRIDGE, _PATCH, _MEMBERS = "bonded", 100, (110, 111)
 _SAMPLED_ONE_IN = 50
@@ -48,7 +48,7 @@ def _configure(lab: Lab) -> None:
     ):
         words += ["--", *record]
     lab.ovs.vsctl(*words)
-    lab.ovs.add_flows(_BRIDGE, ["actions=normal"])
+    set_flows(lab, _BRIDGE, ["actions=normal"])
 
     def is_up() -> bool:
         return (lab.ovs.appctl("bond/show") or "").count(": enabled") == 2 * len(_MEMBERS)

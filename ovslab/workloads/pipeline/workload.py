@@ -13,6 +13,7 @@ from ovslab.importers.rules.matches import Header, parse_match
 from ovslab.importers.rules.model import RuleTable
 from ovslab.lab.installation import Installation
 from ovslab.lab.lab import Lab
+from ovslab.observers.switch_counters import datapath_lookups
 from ovslab.results.model import Guard, Metric
 from ovslab.schema.experiment import Experiment
 from ovslab.schema.model import Invalid, UserFile
@@ -46,7 +47,8 @@ _PIPELINES = {
     make.__name__: make
     for make in (
         *(pipelines.wire, pipelines.ipv4, pipelines.ipv6, pipelines.normal, pipelines.vlan_mpls),
-        *(pipelines.groups, pipelines.actions, pipelines.ovn, overlay.overlay, services.services),
+        *(pipelines.groups, pipelines.actions, pipelines.ovn, pipelines.protocols),
+        *(overlay.overlay, services.services),
     )
 }
 # Besides addresses and ports, these differ between the microflows of our own pipelines.
@@ -91,6 +93,7 @@ class PipelineWorkload(steps.OnOneSwitch):
             "ipv4",
             "ipv6",
             "normal",
+            "protocols",
             "vlan_mpls",
             "groups",
             "actions",
@@ -116,6 +119,7 @@ class PipelineWorkload(steps.OnOneSwitch):
     def metrics(self) -> dict[str, Metric]:
         latency = Guard(threshold_pct=50, least=0.02)
         count = Guard(threshold_pct=1, least=10)  # The same frames always give the same count.
+        evicted = Guard(threshold_pct=25, least=10)
         lookups = Guard(threshold_pct=25, least=1000)  # A timer sorts the subtables.
         stack = Guard(threshold_pct=15, least=0.03)  # It starts at a random offset.
         asking = {"neighbour_requests": _REQUESTS} if self.pipeline == "overlay" else {}
@@ -123,6 +127,7 @@ class PipelineWorkload(steps.OnOneSwitch):
             "new_flows_per_s": Metric(label="new flows", unit="flows/s", better="higher"),
             "miss_latency_ms": Metric(label="latency of a miss", unit="ms", guard=latency),
             "megaflows": Metric(label="megaflows", unit="", guard=count),
+            "kept_upcalls": Metric(label="upcalls after those changes", unit="", guard=evicted),
             "datapath_actions": Metric(label="actions in the megaflows", unit="", guard=count),
             "subtable_lookups": Metric(label="lookups in subtables", unit="", guard=lookups),
             "stack_mb": Metric(label="stack of the main thread", unit="MB", guard=stack),
@@ -167,7 +172,7 @@ class PipelineWorkload(steps.OnOneSwitch):
     def rounds(self, lab: Lab) -> Rounds:
         made, bridge, ovs = self._load or self._prepare(), steps.first_bridge(lab), lab.ovs
         there, back, timer = Crossing(lab), Crossing(lab, back=True), steps.Steps(lab)
-        _install(lab, made.pipeline)
+        _install(lab, made.pipeline, has_names=bool(self.rules))
         sent = self._passing(there, made.frames)
         firsts = sent[: -(-len(sent) // self.microflows)]  # Others would dilute a miss's cost.
 
@@ -192,9 +197,9 @@ class PipelineWorkload(steps.OnOneSwitch):
                 there.send(sent)
             yield
             with timer.timed("rule_change"):
-                ovs.ofctl("add-flow", bridge, f"{_UNUSED_RULE},actions=drop")
+                ovs.ofctl(steps.NO_NAMES, "add-flow", bridge, f"{_UNUSED_RULE},actions=drop")
             with timer.timed("rule_change"):
-                ovs.ofctl("--strict", "del-flows", bridge, _UNUSED_RULE)
+                ovs.ofctl(steps.NO_NAMES, "--strict", "del-flows", bridge, _UNUSED_RULE)
             with timer.timed("config_change"):
                 ovs.vsctl("set", "Interface", bridge, f"other_config:unused={run}")
             with timer.timed("port_change"):
@@ -202,8 +207,10 @@ class PipelineWorkload(steps.OnOneSwitch):
                     *bridges.adding_port(bridge, "visitor", _UNUSED_PORT, "patch", "peer=none")
                 )
                 ovs.vsctl("del-port", "visitor")
+            missed = datapath_lookups(ovs).get("missed", 0)
             with timer.timed("kept"):
                 there.send(firsts)
+            timer.add("kept_upcalls", datapath_lookups(ovs).get("missed", 0) - missed)
 
         with lab.sampling() as observed:
             yield from every_step(0)
@@ -244,13 +251,14 @@ class PipelineWorkload(steps.OnOneSwitch):
         return made
 
 
-def _install(lab: Lab, made: Pipeline) -> None:
+def _install(lab: Lab, made: Pipeline, has_names: bool) -> None:
+    flags = ["--bundle", *[steps.NO_NAMES] * (not has_names)]
     bridge, seconds = steps.first_bridge(lab), 15 + len(made.rules) / _SLOWEST_RULES_PER_S
-    lab.ovs.ofctl("del-flows", bridge)
+    lab.ovs.ofctl(steps.NO_NAMES, "del-flows", bridge)
     if made.configure:
         made.configure(lab)
     for meter in made.meters:
         lab.ovs.ofctl("add-meter", bridge, meter)
     for command, lines in (("add-groups", made.groups), ("add-flows", made.rules)):
         if text := "".join(f"{line}\n" for line in lines):
-            lab.ovs.ofctl("--bundle", command, bridge, "-", stdin=text, seconds=seconds)
+            lab.ovs.ofctl(*flags, command, bridge, "-", stdin=text, seconds=seconds)

@@ -65,9 +65,8 @@ class Cycles:
 
     def __init__(self, lab: Lab) -> None:
         self._lab, self._bridge = lab, steps.first_bridge(lab)
-        lab.ovs.ofctl("del-flows", self._bridge)
         rules = [f"ip,nw_dst=10.{n}.0.0/16,actions={actions}" for n, actions in _RULES.items()]
-        lab.ovs.add_flows(self._bridge, [*rules, "table=1,actions=drop"])
+        steps.set_flows(lab, self._bridge, [*rules, "table=1,actions=drop"])
         self._session, self._crossing = self._connect(), Crossing(lab)
         self._monitor: Session | None = None
         self._passed = self._missed = 0
