@@ -25,13 +25,19 @@ _STEPS = {
     "delete": "delete flows",
     "clear": "clear the table",
 }
-_GROUP_STEPS = {"add_groups": "add groups", "delete_groups": "delete groups"}
+_GROUP_STEPS = {
+    "add_groups": "add groups",
+    "edit_groups": "insert and remove buckets",
+    "dump_groups": "dump groups and their statistics",
+    "delete_groups": "delete groups",
+}
 _NEEDLESS = Metric(
     label="unchanged flows that replace-flows would rewrite",
     unit="",
     guard=Guard(threshold_pct=1, least=1),
 )
 _COOKIES, _COOKIES_MODIFIED, _BUCKETS = 100, 20, 8
+_NEW_BUCKET = 99  # Its id, and its port.
 _SLOWEST_FLOWS_PER_S = 50
 _DIFFERENT = 2  # The exit status of diff-flows.
 
@@ -94,6 +100,13 @@ class FlowTable(steps.OnOneSwitch):
     def _flow(self, n: int, port: int) -> str:
         return f"cookie={n % _COOKIES},{self._rule(n, port)}"
 
+    def _bucket_edits(self) -> Iterator[str]:
+        """As a load balancer's backends come and go, while flows refer to the groups."""
+        bucket = f"bucket=bucket_id:{_NEW_BUCKET},actions=output:{_NEW_BUCKET}"
+        for n in range(self.groups):
+            yield f"insert_bucket group_id={n},command_bucket_id=last,{bucket}"
+            yield f"remove_bucket group_id={n},command_bucket_id=first"
+
     def _differing(self, lab: Lab) -> int:
         """How many flows ovs-ofctl holds to differ from the text that has just added them."""
         file, program = SCRATCH / "added.flows", lab.ovs.installation.programs["ovs-ofctl"]
@@ -126,6 +139,13 @@ class FlowTable(steps.OnOneSwitch):
         holds("added flows", self.flows)
         if self.varied:
             timer.add("needless_changes", self._differing(lab))
+        if self.groups:
+            yield from step("edit_groups", "add-groups", self._bucket_edits())
+            yield
+            with timer.timed("dump_groups", tools=True):
+                lab.ovs.ofctl("dump-group-stats", bridge, seconds=self._step_seconds)
+                dump = lab.ovs.ofctl("dump-groups", bridge, seconds=self._step_seconds)
+            steps.require("inserted buckets", dump.count(f"output:{_NEW_BUCKET}"), self.groups)
         even = numbers[::2]
         yield from step("modify", "add-flows", (f"modify_strict {self._rule(n, 2)}" for n in even))
         holds("modified flows", len(even), "out_port=2")

@@ -15,6 +15,7 @@ _STEPS = {
     "compact": "compact the file",
     "reopen": "open a compacted file",
     "join": "bring up another server",
+    "reattach": "get the relays back after their connections drop",
     "convert": "convert to a new schema",
 }
 _MAIN_THREAD = steps.metrics_of({"it": "compact, of the thread that serves clients"})["it_cpu_ms"]
@@ -26,7 +27,8 @@ def _steps(options: Options) -> list[str]:
     """A server among others is not restarted: it would wait for their timers."""
     names = ["replay", "compact", "reopen"] if options.has_one_server else []
     names += ["convert"] if options.model in ("standalone", "clustered") else []
-    return names + (["join"] if options.model != "standalone" else [])
+    names += ["join"] if options.model != "standalone" else []
+    return names + (["reattach"] if options.model == "relay" else [])
 
 
 def metrics(options: Options) -> dict[str, Metric]:
@@ -48,6 +50,8 @@ def run(db: Driver) -> Turns:
             yield from _compact(db)
         elif step == "convert":
             yield from _convert(db)
+        elif step == "reattach":
+            yield from _reattach(db)
         elif step == "join":
             yield from db.sample(step, partial(service.start_and_wait, service.prepare_another()))
         else:
@@ -64,6 +68,24 @@ def _compact(db: Driver) -> Turns:
     db.add("compacted_mb", db.heap_mb())
     if (records := server.file.read_bytes().count(b"\nOVSDB ") + 1) > _MOST_COMPACTED_RECORDS:
         raise MeasureError(f"the compacted file still has {records:,} records.")
+
+
+def _reattach(db: Driver) -> Turns:
+    """A relay is a client of OVS's own making. One of the two has had no update since it joined."""
+    source, *relays = db.service.servers
+
+    def connections() -> int:
+        return sum(relay.process.output().count(": connected") for relay in relays)
+
+    def drop_and_wait() -> None:
+        source.appctl("ovsdb-server/reconnect")
+        # Asking the relays during their back-off would cost them more than the step does.
+        if not db.lab.processes.wait_for(lambda: connections() >= wanted):
+            raise relays[-1].process.blame("did not connect to its source again")
+        db.service.catch_up()
+
+    wanted = connections() + len(relays)
+    yield from db.sample("reattach", drop_and_wait)
 
 
 def _convert(db: Driver) -> Turns:
