@@ -2,16 +2,17 @@
 
 import functools
 import struct
+from ipaddress import IPv4Address
 
 from ovslab.importers.rules.matches import ICMP, IPV4, IPV6, TCP, UDP
 from ovslab.workloads import crossing
 from ovslab.workloads.classifier import frames
 
-PLAIN_ZONE, IPV6_ZONE, NAT_ZONE, FULL_ZONE, FRAGMENT_ZONE = range(1, 6)
+PLAIN_ZONE, IPV6_ZONE, NAT_ZONE, FULL_ZONE, FRAGMENT_ZONE, LIMITED_ZONE = range(1, 7)
 FIRST_ZONE = 0x400  # Of the many. A frame's target address ends in its zone.
 _FIRST_NAT_PORT = 10_000
 _CLIENTS, _SERVERS = 0xAC100000, 0x0A000000  # A step's servers are in 10.ITS_NUMBER.0.0/16.
-_PLAIN, _ZONED, _SNAT, _DNAT, _FULL, _FRAGMENTED = range(1, 7)
+_PLAIN, _ZONED, _SNAT, _DNAT, _FULL, _FRAGMENTED, _LIMITED = range(1, 8)
 _FRAGMENT_BYTES = 1280  # The userspace datapath takes no smaller ones, but for the last.
 _CONNECTIONS_PER_DATAGRAM = 4
 _IPV6_PREFIX = 0xFD00 << 112
@@ -39,7 +40,12 @@ def rules(nat_ports: int) -> list[str]:
         f"{to(_DNAT)},actions=ct(commit,zone={NAT_ZONE},nat(dst=192.0.2.99:8080)),output:2",
         f"{to(_FULL)},actions=ct(commit,zone={FULL_ZONE},nat(src=192.0.2.200:{ports})),output:2",
         f"{to(_FRAGMENTED)},actions=ct(commit,zone={FRAGMENT_ZONE}),output:2",
+        f"{to(_LIMITED)},actions=ct(commit,zone={LIMITED_ZONE}),output:2",
     ]
+
+
+def _port(client: int) -> int:
+    return 1024 + client % 50_000
 
 
 def _frame(
@@ -51,7 +57,7 @@ def _frame(
     length: int = frames.SHORTEST,
 ) -> bytes:
     """Each n is another client, or with `host` 0 an IPv6 one."""
-    ends = [(_CLIENTS + n, 1024 + n % 50_000), (_SERVERS + (servers << 16) + host, 80)]
+    ends = [(_CLIENTS + n, _port(n)), (_SERVERS + (servers << 16) + host, 80)]
     (source, source_port), (target, target_port) = ends[:: -1 if reply else 1]
     fields = {"dl_type": IPV4, "nw_proto": protocol, "nw_src": source, "nw_dst": target}
     if not host:
@@ -63,6 +69,15 @@ def _frame(
         fields |= {"tp_src": source_port, "tp_dst": target_port}
     header = {name: (value, -1) for name, value in fields.items()}
     return frames.build(header, length, lambda bits: 1).whole
+
+
+def tuples(count: int) -> list[str]:
+    """Of the TCP connections among the first so many of the step "new"."""
+    server = f"ct_nw_dst={IPv4Address(_SERVERS + (_PLAIN << 16) + 1)},ct_tp_dst=80"
+    return [
+        f"ct_nw_proto={TCP},ct_nw_src={IPv4Address(_CLIENTS + n)},ct_tp_src={_port(n)},{server}"
+        for n in range(0, count, 3)
+    ]
 
 
 def _fragments(n: int) -> list[bytes]:
@@ -88,6 +103,7 @@ def frames_of(count: int, zones: int, nat_ports: int, latecomers: int) -> dict[s
         "zones": [_frame(n, _ZONED, FIRST_ZONE + n % zones, mixed[n % 3]) for n in numbers],
         "nat": [_frame(n, (_SNAT, _DNAT)[n % 2], 1, with_ports[n // 2 % 2]) for n in numbers],
         "fragments": [f for n in numbers[::_CONNECTIONS_PER_DATAGRAM] for f in _fragments(n)],
+        "zone_full": [_frame(n, _LIMITED, 1, UDP) for n in range(latecomers)],
         "fill": one_target[:nat_ports],
         "nat_full": one_target[nat_ports:],
     }

@@ -27,19 +27,23 @@ _STEPS = {
     "nat": "translate new connections",
     "fragments": "reassemble fragments",
     "nat_full": "try a full NAT range",
+    "zone_full": "try a zone that is at its limit",
     "dump": "list the connections",
+    "flush_tuples": "flush single connections",
     "flush_zone": "flush one zone",
     "flush": "flush all connections",
 }
 _PASSING = ("new", "reply", "known", "ipv6", "zones", "nat")
 _GROWTH_GUARD = Guard(threshold_pct=25, least=0.5)
 _BATCHES, _LATECOMERS, _ZONES_FLUSHED = 4, 400, 4
+_ZONE_LIMIT, _FLUSHED_AMONG = 10, 150
 
 
 class Conntrack(steps.OnOneSwitch):
     unit_of_work: ClassVar[str] = "packet"
     programs: ClassVar[tuple[str, ...]] = ("ovs-vswitchd",)
     serial: ClassVar[bool] = True
+    oldest_release: ClassVar[tuple[int, int]] = (2, 13)  # For zones' limits in userspace.
     connections: Annotated[Count, Field(ge=_BATCHES, le=200_000)] = Field(
         6000, description="In each step that makes some."
     )
@@ -68,6 +72,9 @@ class Conntrack(steps.OnOneSwitch):
     def rounds(self, lab: Lab) -> Rounds:
         bridge, timer = steps.first_bridge(lab), steps.Steps(lab)
         steps.set_flows(lab, bridge, traffic.rules(self.nat_ports))
+        roomy = (f"zone={traffic.FIRST_ZONE + n},limit=1000000" for n in range(self.zones))
+        tight = f"zone={traffic.LIMITED_ZONE},limit={_ZONE_LIMIT}"
+        lab.ovs.appctl("dpctl/ct-set-limits", tight, *roomy)
         with lab.sampling():
             yield from self._connect(lab, timer)
             yield from self._flush(lab, timer)
@@ -95,10 +102,12 @@ class Conntrack(steps.OnOneSwitch):
         yield
         there.offer(self._frames["fill"])  # A kernel drops what it cannot translate.
         timer.settle()
-        for batch in _batches(self._frames["nat_full"]):
-            yield
-            with timer.timed("nat_full"):
-                there.offer(batch)
+        for step in ("nat_full", "zone_full"):
+            for batch in _batches(self._frames[step]):
+                yield
+                with timer.timed(step):
+                    there.offer(batch)
+        steps.require("connections at the limit", _count(lab, traffic.LIMITED_ZONE), _ZONE_LIMIT)
         taken = _count(lab, traffic.FULL_ZONE)
         if not 0.9 * self.nat_ports <= taken <= self.nat_ports:  # The search for a port gives up.
             steps.require("ports taken of the NAT range", taken, self.nat_ports)
@@ -108,6 +117,12 @@ class Conntrack(steps.OnOneSwitch):
         with timer.timed("dump"):
             listing = lab.ovs.appctl("dpctl/dump-conntrack", f"zone={traffic.PLAIN_ZONE}") or ""
         steps.require("listed connections", listing.count("\n"), self.connections)
+        tuples, plain = traffic.tuples(min(self.connections, _FLUSHED_AMONG)), traffic.PLAIN_ZONE
+        yield
+        with timer.timed("flush_tuples"):
+            for one in tuples:
+                lab.ovs.appctl("dpctl/flush-conntrack", f"zone={plain}", one)
+        steps.require("flushed connections", self.connections - _count(lab, plain), len(tuples))
         for zone in range(traffic.FIRST_ZONE, traffic.FIRST_ZONE + _ZONES_FLUSHED):
             yield
             with timer.timed("flush_zone"):
