@@ -19,7 +19,7 @@ SOL_PACKET, PACKET_STATISTICS, PACKET_AUXDATA, PACKET_IGNORE_OUTGOING = 263, 6, 
 SO_ATTACH_FILTER, SO_SNDBUFFORCE, SO_RCVBUFFORCE, SO_TIMESTAMPNS = 26, 32, 33, 35
 
 _libc = ctypes.CDLL(None, use_errno=True)
-_MFD_CLOEXEC = 1
+_MFD_CLOEXEC, _ADDR_NO_RANDOMIZE = 1, 0x40000
 _TIMESPEC = struct.Struct("@ll")
 
 
@@ -46,6 +46,11 @@ def die_with_parent() -> None:
 def sharpen_timers() -> None:
     """By default the kernel may wake a sleeper 50 µs late, to save power."""
     _libc.prctl(29, ctypes.c_ulong(1))
+
+
+def fix_addresses() -> None:
+    """Programs that this thread starts from now on are loaded at no random address."""
+    _libc.personality(ctypes.c_ulong(_ADDR_NO_RANDOMIZE))
 
 
 def cpu_seconds(pid: int) -> float:

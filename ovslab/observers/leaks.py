@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ovslab.errors import MeasureError
 from ovslab.files import text_or_nothing
+from ovslab.lab import linux
 from ovslab.lab.lab import Lab
 from ovslab.lab.observed import Observer
 from ovslab.lab.processes import SCRATCH
@@ -59,6 +60,7 @@ def sites_in(report: str) -> Counter[str]:
 
 class LeakFinder(Observer):
     def prepare(self, lab: Lab) -> None:
+        linux.fix_addresses()  # Where vm.mmap_rnd_bits is 32, they may collide with its heap.
         options = ":".join(f"{name}={value}" for name, value in _OPTIONS.items())
         variables = {"LD_PRELOAD": _LIBRARY, "LSAN_OPTIONS": options}
         lab.processes.variables_for = lambda name: variables if name in DAEMONS else {}
