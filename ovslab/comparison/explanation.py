@@ -135,6 +135,8 @@ def _walk(path: str, base: Any, head: Any, partial: bool) -> Iterator[str]:
     elif _are_rows(base) and _are_rows(head) and len(base) == len(head):
         for one, other in zip(base, head, strict=True):
             yield from _walk(path, one, other, partial)
+    elif base is None and head is False:  # An option that came after the base was saved.
+        return
     elif base != head and not (partial and None in (base, head)):
         texts = ["not set" if value is None else str(value) for value in (base, head)]
         fits = max(map(len, texts)) <= _LONGEST_VALUE

@@ -1,5 +1,6 @@
 import pytest
 
+from ovslab.comparison.explanation import differences
 from ovslab.comparison.summary import compare_runs
 from ovslab.errors import MeasureError
 from ovslab.lab.installation import Installation
@@ -61,6 +62,14 @@ def test_only_leaks_are_judged_and_a_known_one_hides_no_other(plan, head, verdic
     assert comparison.verdict == verdict
     said = comparison.explanation.sentence or ""
     assert said.endswith(sentence) and bool(said) == bool(sentence)
+
+
+def test_a_result_from_before_the_option_differs_only_if_it_is_on():
+    def with_ovs(**settings):
+        return Run(spec={"ovs": settings}, environment={"datapath": "netdev"})
+
+    assert differences(with_ovs(), with_ovs(find_leaks=False)) == []
+    assert differences(with_ovs(), with_ovs(find_leaks=True)) == ["ovs.find_leaks: not set → True"]
 
 
 def test_without_the_sanitizer_it_says_how_to_get_it(plan, monkeypatch):
