@@ -6,10 +6,13 @@ COLLECTOR = '"127.0.0.1:6343"'  # On the lab's own loopback, where nothing liste
 _MIRROR_PORT = 101
 
 
+def datapath_type(lab: Lab) -> str:
+    return "netdev" if lab.ovs.datapath == "netdev" else "system"
+
+
 def adding_bridge(lab: Lab, name: str) -> list[str]:
     """It has no flows at first."""
-    kind = "netdev" if lab.ovs.datapath == "netdev" else "system"
-    columns = "fail_mode=secure", f"datapath_type={kind}"
+    columns = "fail_mode=secure", f"datapath_type={datapath_type(lab)}"
     return ["--", "add-br", name, "--", "set", "Bridge", name, *columns]
 
 

@@ -50,6 +50,12 @@ def build(header: Header, length: int, random_bits: Callable[[int], int]) -> Fra
     return Frame(frame, length)
 
 
+def shortest(texts: Iterable[str]) -> list[bytes]:
+    """A frame for each match, with the same values wherever they leave a field open."""
+    headers = (matches.parse_match(text).header for text in texts)
+    return [build(header, SHORTEST, lambda bits: 1).whole for header in headers]
+
+
 def _ip(
     link: bytes,
     kind: int,

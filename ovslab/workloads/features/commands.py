@@ -6,7 +6,7 @@ from ovslab.errors import MeasureError
 from ovslab.lab.ovs import Ovs
 
 _LOOKS = re.compile(r"(?:^|[/-])(?:show|list|get|dump|status|statistics)(?:$|-)")
-_FEWEST_ANSWERS = 30  # OVS 2.17 gives over 50.
+_FEWEST_ANSWERS = 30  # A step in which the switch refused them all would look fast.
 
 
 def looking(ovs: Ovs, bridge: str) -> list[tuple[str, ...]]:

@@ -52,7 +52,6 @@ class Switchable:
 
     def __init__(self, lab: Lab, links: int) -> None:
         self._lab, self._bridge = lab, first_bridge(lab)
-        self._datapath = "netdev" if lab.ovs.datapath == "netdev" else "system"
         self._ends = [f"{end}{n}" for n in range(links) for end in ("near", "far")]
         words = bridges.adding_bridge(lab, _FAR)
         for n in range(links):
@@ -66,8 +65,12 @@ class Switchable:
     def _says(self, pattern: str, *command: str) -> Callable[[], bool]:
         return lambda: bool(re.search(pattern, self._lab.ovs.appctl(*command) or ""))
 
+    def _trace(self, port: int = 1) -> str:
+        packet = f"in_port={port},{_PACKET}"
+        return self._lab.ovs.appctl("ofproto/trace", self._bridge, packet) or ""
+
     def _traces(self, pattern: str, port: int = 1) -> Callable[[], bool]:
-        return self._says(pattern, "ofproto/trace", self._bridge, f"in_port={port},{_PACKET}")
+        return lambda: bool(re.search(pattern, self._trace(port)))
 
     def _on_links(self, table: str, settings: Iterable[str], *columns: str) -> list[list[str]]:
         rows = [f"{table} {end}" for end in self._ends]
@@ -100,8 +103,8 @@ class Switchable:
         modes = ["tag=7 vlan_mode=dot1q-tunnel cvlans=8,9", "trunks=7,8"]
         settings = [modes[n // 2 % 2] for n in range(len(self._ends))]
         on, off = self._on_links("Port", settings, "tag", "vlan_mode", "cvlans", "trunks")
-        flooded = self._traces(rf'(?s)(bridge\("{_FAR}"\).*){{{len(self._ends) // 2}}}')
-        return Feature(on, off, lambda: not flooded())
+        links = len(self._ends) // 2
+        return Feature(on, off, lambda: self._trace().count(f'bridge("{_FAR}")') < links)
 
     def stp(self) -> Feature:
         on, off = self._enabled("stp_enable", self._bridge, _FAR)
@@ -177,7 +180,7 @@ class Switchable:
             "--id=@policy create CT_Timeout_Policy timeouts:udp_first=5",
             "--id=@zone create CT_Zone timeout_policy=@policy",
             "--id=@datapath create Datapath datapath_version=0 ct_zones:5=@zone",
-            f"set Open_vSwitch . datapaths:{self._datapath}=@datapath",
+            f"set Open_vSwitch . datapaths:{bridges.datapath_type(self._lab)}=@datapath",
         )
 
         def is_on() -> bool:

@@ -6,7 +6,6 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from ovslab.errors import MeasureError
-from ovslab.importers.rules.matches import parse_match
 from ovslab.lab.lab import Lab
 from ovslab.results.model import Metric
 from ovslab.schema.experiment import Experiment
@@ -73,8 +72,7 @@ class Features(steps.OnOneSwitch):
 
     def _with_all_on(self, lab: Lab, timer: steps.Steps) -> Iterator[None]:
         ovs, bridge, there = lab.ovs, steps.first_bridge(lab), Crossing(lab)
-        headers = (parse_match(_match(n)).header for n in range(self.flows))
-        sent = [frames.build(header, frames.SHORTEST, lambda bits: 1).whole for header in headers]
+        sent = frames.shortest(map(_match, range(self.flows)))
         looking = commands.looking(ovs, bridge)
         yield from timer.idle(self.idle)
         for _ in range(self.runs):

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Iterable
 
-from ovslab.importers.rules.matches import parse_match
 from ovslab.lab.lab import Lab
 from ovslab.openflow import flows, wire
 from ovslab.openflow.session import Session
@@ -32,8 +31,7 @@ _RULES = {
 
 def _frames(network: int, count: int = BATCH, source: int = 1) -> list[bytes]:
     matches = (f"udp,nw_src=172.16.0.{source},nw_dst=10.{network}.0.{n}" for n in range(count))
-    headers = (parse_match(match).header for match in matches)
-    return [frames.build(header, frames.SHORTEST, lambda bits: 1).whole for header in headers]
+    return frames.shortest(matches)
 
 
 def _packet_outs(sent: Iterable[bytes]) -> bytes:
