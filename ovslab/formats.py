@@ -7,6 +7,7 @@ _AS_TABLE = "Save its figures as CSV, and give FILE.csv:COLUMN."
 _AS_GRAPH = "Write its nodes and links as GraphML, or as a topology file of ours."
 _UNPACK = "Unpack it first."
 _FLENT = "a Flent result", "Export it with `flent -i FILE -f csv -o FILE.csv`, and give a column."
+_LOG = "a daemon's log", "It holds no samples. Give the output of ping or iperf, or a table."
 _WORKBOOK = "a workbook", "Save its sheet as CSV, and give FILE.csv:COLUMN."
 
 _BY_NAME = {
@@ -54,6 +55,15 @@ _BY_TEXT = {
         "a list of OVN's logical flows",
         "Give the output of `ovs-ofctl dump-flows br-int`.",
     ),
+    (r"^[ >]*(ufid:[\da-f-]+, |recirc_id\(\w+\),|(\w+\(\S*\),)*in_port\(\S+\),eth)",): (
+        "a list of datapath flows",
+        "Those are the switch's cache, which `ovs-appctl dpctl/add-flows` takes. For its rules, "
+        "give the output of `ovs-ofctl dump-flows BRIDGE`.",
+    ),
+    (r"\|\d{5,}\|\S+\|(EMER|ERR|WARN|INFO|DBG)\|",): _LOG,  # OVS and OVN.
+    (r"^(\w{3} +\d+ |\d{4}-\d\d-\d\dT)\d\d:\d\d:\d\d\S* \S+ [a-z][\w./-]*(\[\d+\])?: ",): _LOG,
+    (r"^\[ *\d+\.\d{6}\] \w+:? [a-zA-Z]",): _LOG,  # The kernel's.
+    (r"^(\d{4}-\d\d-\d\d [\d:.,]+ (\S+ ){0,3})?(DEBUG|INFO|WARNING|ERROR)[: ]+[\w.-]+[: ]",): _LOG,
 }  # fmt: skip
 
 

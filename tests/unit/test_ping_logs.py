@@ -1,4 +1,5 @@
 """Ping logs of every dialect, as people save and paste them."""
+# ruff: noqa: RUF001
 
 import shutil
 import subprocess
@@ -49,7 +50,7 @@ RUSSIAN = """\
     Пакетов: отправлено = 4, получено = 3, потеряно = 1
     (25% потерь)
     Минимальное = 12мсек, Максимальное = 19 мсек, Среднее = 15 мсек
-"""  # noqa: RUF001
+"""
 CHINESE = """\
 正在 Ping 10.0.0.9 具有 32 字节的数据:
 来自 10.0.0.9 的回复: 字节=32 时间=12ms TTL=64
@@ -60,7 +61,7 @@ CHINESE = """\
 10.0.0.9 的 Ping 统计信息:
     数据包: 已发送 = 4，已接收 = 3，丢失 = 1 (25% 丢失)，
     最短 = 12ms，最长 = 19ms，平均 = 15ms
-"""  # noqa: RUF001
+"""
 FRENCH = """\
 Envoi d'une requête 'Ping'  10.0.0.9 avec 32 octets de données\u00a0:
 Réponse de 10.0.0.9\u00a0: octets=32 temps=12 ms TTL=64
@@ -263,3 +264,29 @@ def test_hping_in_each_mode_and_with_its_summary_on_either_side(text):
     assert (run.values("rtt_ms"), run.values("loss_pct")) == ([7.8, 1.5, 3.0], [25])
     assert run.counters == {"sent": 4, "received": 3, "duplicates": 1}
     assert len(run.warnings) == 1
+
+
+@pytest.mark.parametrize(
+    "summary",
+    [
+        "送信パケット数 6, 受信パケット数 3, パケット損失 50%, 時間 5000ミリ秒",
+        "6 paket iletildi, 3 alındı, %50 paket kaybı, süre 5000ms",
+        "已发送 6 个包， 已接收 3 个包, +1 错误, 50% 包丢失, 耗时 5000 毫秒",
+    ],
+)
+def test_a_summary_is_told_by_its_numbers(summary):
+    Path("log").write_text(IPUTILS.partition("4 packets")[0] + summary)
+    run = read_side("log")
+    assert (run.values("loss_pct"), run.warnings) == ([50], [])
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-8"])
+@pytest.mark.parametrize("has_summary", [True, False])
+def test_a_chinese_console(encoding, has_summary):
+    lines = ["正在 Ping 10.0.0.9 具有 32 字节的数据:", "请求超时。"]
+    lines += ["来自 10.0.0.9 的回复: 字节=32 时间=21ms TTL=64", "请求超时。", "请求超时。"]
+    lines += ["数据包: 已发送 = 4，已接收 = 1，丢失 = 3 (75% 丢失)，"] * has_summary
+    Path("log").write_bytes("\r\n".join(lines).encode(encoding))
+    run = read_side("log")
+    assert (run.values("rtt_ms"), run.values("loss_pct")) == ([21], [75])
+    assert bool(run.warnings) != has_summary

@@ -152,3 +152,27 @@ def test_half_the_rate_is_a_regression(log):
     assert next(iter(imported["metrics"].values()))["median"] == pytest.approx(802, abs=1)
     result = compare(imported["path"], "new")
     assert (result.verdict, round(result.ratio, 2)) == ("regression", 0.5)
+
+
+def one_end(own, peers, mbit, first="Connecting to host 10.0.0.2, port 5201"):
+    rows = (f"[  5]   {n}.00-{n + 1}.00   sec  1 MBytes   {mbit} Mbits/sec\n" for n in range(3))
+    connection = f"[  5] local 10.0.0.1 port {own} connected to 10.0.0.2 port {peers}\n"
+    return f"{first}\n{connection}{''.join(rows)}"
+
+
+def test_a_test_that_is_shown_from_both_ends_counts_once():
+    tests = (50001, 300), (50002, 200)
+    clients = (one_end(port, 5201, mbit) for port, mbit in tests)
+    servers = (one_end(5201, port, mbit, "Accepted connection from") for port, mbit in tests)
+    assert rates(read("".join([*clients, *servers]))) == [[300] * 3, [200] * 3]
+    assert len(read(one_end(50001, 5201, 300) * 2).trials) == 2
+
+
+@pytest.mark.parametrize("heading", ["Connecting to host 10.0.0.2, port 5201\n", ""])
+def test_an_old_iperf3_gives_the_senders_rate_beside_the_receivers_loss(heading):
+    run = read(
+        f"{heading}[  4]   0.00-1.00   sec  6 MBytes   50 Mbits/sec  800\n"
+        "[  4]   1.00-2.00   sec  6 MBytes   50 Mbits/sec  800\n"
+        "[  4]   0.00-2.00   sec  12 MBytes   50 Mbits/sec  0.1 ms  1200/1600 (75%)\n"
+    )
+    assert (rates(run), run.values("loss_pct")) == ([[12.5]], [75])

@@ -1,5 +1,7 @@
 """Rule files in the forms that people have them."""
 
+import contextlib
+import subprocess
 import textwrap
 
 import pytest
@@ -7,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ovslab.errors import InputError
+from ovslab.importers.rules.arithmetic import value_of
 from ovslab.importers.rules.classbench import port_prefixes
 from ovslab.importers.rules.generator import generate
 from ovslab.importers.rules.matches import parse_match
@@ -251,3 +254,40 @@ def test_the_generator_gives_the_rules_and_masks_asked_for(count, masks):
 
 def test_the_seed_decides_the_table():
     assert generate(50, 8, 1) == generate(50, 8, 1) != generate(50, 8, 2)
+
+
+def test_a_dump_leaves_out_the_switchs_own_rules():
+    dump = "duration=9s, n_packets=0, n_bytes=0, priority=2,%sactions=drop\n"
+    table = parse_rules(dump % "ip," + "table_id=254, " + dump % "recirc_id=0,", "f")
+    assert len(table.rules) == 1 and "table 254" in table.notes[0]
+
+
+sums = st.recursive(
+    st.integers(-20, 20).map("({})".format) | st.just("n"),
+    lambda parts: (
+        st.tuples(parts, st.sampled_from([*"+-*/%&|^", "<<", ">>"]), parts).map(" ".join)
+        | parts.map("({})".format)
+    ),
+    max_leaves=5,
+)
+
+
+@given(sums)
+def test_a_sum_is_the_shells_or_is_refused(text):
+    shell = subprocess.run(["bash", "-c", f"n=-7; echo $(({text}))"], capture_output=True)
+    with contextlib.suppress(ValueError):
+        assert b"%d\n" % value_of(text, lambda name: "-7") == shell.stdout
+
+
+def test_a_remainder_has_the_sign_of_its_dividend():
+    script = 'for i in 1 2 6; do ovs-ofctl add-flow b "priority=$((50+(i-4)%5)),actions=drop"; done'
+    assert [rule.priority for rule in parse_rules(script, "f").rules] == [47, 48, 52]
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["((n++))", "let n+=1", "[ $i = 2 ] && continue", "break", "i=$((i+1))", "n=$((1_0))"],
+)
+def test_what_would_change_a_loops_rules_is_refused(body):
+    rule = 'ovs-ofctl add-flow b "priority=$n,tcp,tp_dst=$i,actions=drop"'
+    assert fault(f"n=1\nfor ((i=0; i<4; i++)); do\n{body}\n{rule}\ndone").startswith("f:")

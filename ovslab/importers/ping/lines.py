@@ -102,11 +102,20 @@ _WINDOWS_REPLY = _pattern(
     rf"[^\s\d=]\s?([=<])\s?({_NUMBER})\s*(?:[^\s\d=]{{1,4}}\s+TTL\s?=\s?\d+|ms|мс)$"
 )
 _WINDOWS_SIZE = _pattern(r"=\s?(\d{1,5})\s+[^\d\s]+\s?[=<]")
-_UNIX_COUNTS = _pattern(rf"{_COUNT}\s[^\d=,]+,\D*{_COUNT}\s[^\d=%]+,.*\d\s?%(.*)")
+_TWO_COUNTS = _pattern(rf"{_COUNT}(?![.:\d])[^\d=%]+{_COUNT}(?![.:\d])")
+_PERCENT = _pattern(rf"(-?{_NUMBER})\s?%|%\s?({_NUMBER})")
 _ELAPSED = _pattern(rf",\D*({_NUMBER})\s?\D+$")
-_WINDOWS_COUNTS = _pattern(rf"=\s*{_COUNT},[^=\d]+=\s*{_COUNT},[^=\d]+=\s*\d+")
+_WINDOWS_COUNTS = _pattern(r"[^=\d]+".join([rf"=\s*{_COUNT}"] * 3))
 _UNIX_FIGURES = _pattern(rf"\w/\w+\.?/\w[^=]*=\s*({_NUMBER})/({_NUMBER})/({_NUMBER})")
-_WINDOWS_FIGURES = _pattern(r",[^=\d]+".join([r"=\s*(\d{1,9})\s?[^\s\d,]{1,4}"] * 3))
+_WINDOWS_FIGURES = _pattern(r"[^=\d]+".join([r"=\s*(\d{1,9})\s?[^\s\d,]"] * 3))
+# The ideographic one also as it reads when a console's code page is taken for Latin-1.
+_FULL_STOPS = (
+    ".",
+    "。",
+    *("。".encode(page).decode("latin-1") for page in ("gbk", "big5", "cp932")),
+)
+# NFKC would make digits of ² and ½, which here are halves of garbled characters.
+_WIDE = _pattern(r"[\u3000-\uffef]+|µ")
 _FPING = _pattern(r"(\S+)\s+: (.*)")
 _FPING_PING = _pattern(rf"(?:duplicate for )?\[(\d{{1,9}})\], (?:\d+ bytes, ({_NUMBER}) ms|timed)")
 _FPING_COUNTS = _pattern(rf"xmt/rcv/%\w+ = {_COUNT}/{_COUNT}/")
@@ -127,8 +136,7 @@ def _unwrapped(text: str) -> list[tuple[int, int, str]]:
         text = quopri.decodestring(text.encode()).decode(errors="replace")
     lines: list[tuple[int, int, str]] = []
     for number, raw in enumerate(text.split("\n"), 1):
-        # This also turns the wide punctuation of East Asian translations into ASCII.
-        raw = unicodedata.normalize("NFKC", _COLOURS.sub("", raw)).replace("、", ",")
+        raw = _WIDE.sub(_narrow, _COLOURS.sub("", raw))
         quote = _QUOTE.match(raw)
         assert quote
         line = " ".join(raw[quote.end() :].split())
@@ -139,6 +147,11 @@ def _unwrapped(text: str) -> list[tuple[int, int, str]]:
         else:
             lines.append((number, quote[0].count(">"), line))
     return lines
+
+
+def _narrow(wide: re.Match[str]) -> str:
+    """The punctuation of East Asian translations, in ASCII."""
+    return unicodedata.normalize("NFKC", wide[0]).replace("、", ",")
 
 
 def _number(digits: str) -> float:
@@ -208,11 +221,6 @@ def _event(line: str) -> Event | None:
         return _numbered(line, sequence)
     if found := _UNIX_FIGURES.search(line):
         return Figures(*map(_number, found.groups()))
-    if found := _WINDOWS_COUNTS.search(line):
-        return Counts(int(found[1]), int(found[2]))
-    if found := _WINDOWS_FIGURES.search(line):
-        least, most, mean = map(float, found.groups())
-        return Figures(least, mean, most)
     if (found := _WINDOWS_REPLY.search(line)) and (source := _SOURCE.search(line)):
         size = _WINDOWS_SIZE.search(line)
         return Reply(
@@ -222,14 +230,39 @@ def _event(line: str) -> Event | None:
             size=int(size[1]) if size else None,
             upper_bound=found[1] == "<",
         )
-    if found := _UNIX_COUNTS.search(line):
-        elapsed = _ELAPSED.search(found[3])
-        return Counts(int(found[1]), int(found[2]), _number(elapsed[1]) if elapsed else None)
+    if summary := _windows_summary(line) or _unix_counts(line):
+        return summary
     if header := _header(line):
         return header
     if found := _COMMAND.search(line):
         return Command(_number(found[1]))
-    return NoReply(None) if line.endswith((".", "。")) and not line.endswith("..") else None
+    return NoReply(None) if line.endswith(_FULL_STOPS) and not line.endswith("..") else None
+
+
+def _windows_summary(line: str) -> Counts | Figures | None:
+    """Either line has three numbers. How they relate tells which it is, in any language."""
+    if found := _WINDOWS_COUNTS.search(line):
+        sent, received, lost = map(int, found.groups())
+        if sent == received + lost > 0:
+            return Counts(sent, received)
+    if found := _WINDOWS_FIGURES.search(line):
+        least, most, mean = map(float, found.groups())
+        return Figures(least, mean, most) if least <= mean <= most else None
+    return None
+
+
+def _unix_counts(line: str) -> Counts | None:
+    """Two counts and the percentage that follows from them, wherever a translation puts words."""
+    if not (percent := _PERCENT.search(line)):
+        return None
+    loss = _number(percent[1] or percent[2])
+    for start in re.finditer(_COUNT, line[: percent.start()]):
+        if found := _TWO_COUNTS.match(line, start.start(), percent.start()):
+            sent, received = map(int, found.groups())
+            if sent and abs(max(0, loss) - 100 * max(0, 1 - received / sent)) <= 1:
+                elapsed = _ELAPSED.search(line, percent.end())
+                return Counts(sent, received, _number(elapsed[1]) if elapsed else None)
+    return None
 
 
 def _header(line: str) -> Header | None:

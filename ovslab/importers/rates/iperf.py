@@ -6,8 +6,8 @@ A UDP sender reports what it offered, whatever became of it. There, only the rec
 import json
 import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,20 +25,40 @@ _ROW = re.compile(
     rf"{_NUMBER} +([KMGT]?)(bits|Bytes)/sec(.*)"
 )
 _LOSS = re.compile(r"\bms +(\d{1,15}) ?/ *(\d{1,15}) ")
-_BEGINNING = re.compile(r"Connecting to host|Client connecting to|Accepted connection from")
+_IPERF3 = re.compile(r"Connecting to host|Accepted connection from")
+_BEGINNING = re.compile(rf"{_IPERF3.pattern}|Client connecting to|Server listening on")
+_CONNECTION = re.compile(
+    r"\[ *(\d+)\]\S* local \S+ port (\d{1,5}) connected \w+ \S+ port (\d{1,5})"
+)
 _SHORTEST = 0.5  # Of the longest interval. The last is often a scrap of a few milliseconds.
 _ONE_WAY = "of a test in both directions, only that from client to server is read."
 _OFFERED = "a UDP test without its receiver's report. Give the server's output."
 
 
 def is_iperf(text: str) -> bool:
-    start = text[:200_000]
+    start = text[:200_000].replace("\xa0", " ")
     return bool(_JSON.search(start) or _ROW.search(start))
 
 
 def read_iperf(text: str, path: Path, skip: int = 0) -> Run:
     sessions = _from_json(text, path) if _JSON.search(text[:200_000]) else _from_text(text)
-    return run_of(list(sessions), path, "iperf", _METRIC, skip)
+    return run_of(_each_once(sessions), path, "iperf", _METRIC, skip)
+
+
+def _each_once(sessions: Iterable[Session]) -> list[Session]:
+    """A test that is shown from both ends counts once, by the end that has more to tell."""
+    kept: list[Session] = []
+    unmatched: dict[tuple[int, int], list[int]] = {}
+    for session in sessions:
+        ports = session.ports
+        if ports and (places := unmatched.get((ports[1], ports[0]))):
+            place = places.pop(0)
+            kept[place] = max(kept[place], session, key=lambda one: len(one.rates))
+            continue
+        if ports:
+            unmatched.setdefault(ports, []).append(len(kept))
+        kept.append(session)
+    return kept
 
 
 def _full(intervals: list[tuple[float, float]]) -> list[float]:
@@ -84,6 +104,8 @@ def _tests(text: str, path: Path) -> list[tuple[int, Any]]:
 def _json_session(line: int, test: Any) -> Session:
     asked, end = test.get("start", {}).get("test_start", {}), test.get("end", {})
     session = Session(line, doubts=[_ONE_WAY] * bool(asked.get("bidir")))
+    for first in test.get("start", {}).get("connected", [])[:1]:
+        session.ports = int(first.get("local_port", 0)), int(first.get("remote_port", -1))
     if asked:
         session.settings = {"protocol": str(asked["protocol"]), "streams": asked["num_streams"] + 0}
     sums = [interval["sum"] for interval in test.get("intervals", [])]
@@ -122,37 +144,44 @@ class _Row:
     end: float
     mbit: float
     rest: str
+    ports: tuple[int, int] | None
 
     @classmethod
-    def of(cls, line: int, found: re.Match[str]) -> "_Row":
+    def of(cls, line: int, found: re.Match[str], ports: dict[str, tuple[int, int]]) -> "_Row":
         start, end, rate = (float(found[group].replace(",", ".")) for group in (3, 4, 5))
         power = " KMGT".index(found[6] or " ")
         bits = rate * 1000**power if found[7] == "bits" else rate * 8 * 1024**power
-        return cls(line, found[1], found[2] or "", start, end, bits / 1e6, found[8])
+        stream, direction = found[1], found[2] or ""
+        return cls(line, stream, direction, start, end, bits / 1e6, found[8], ports.get(stream))
 
 
 def _from_text(text: str) -> Iterator[Session]:
     rows: list[_Row] = []
     first_ends: dict[str, float] = {}
-    is_udp = is_report = False
-    for number, line in enumerate(text.split("\n"), 1):
-        row = _Row.of(number, found) if (found := _ROW.search(line[:400])) else None
+    ports: dict[str, tuple[int, int]] = {}
+    is_udp = is_report = is_iperf3 = False
+    for number, line in enumerate(text.replace("\xa0", " ").split("\n"), 1):
+        if connection := _CONNECTION.search(line[:400]):
+            ports[connection[1]] = int(connection[2]), int(connection[3])
+        row = _Row.of(number, found, ports) if (found := _ROW.search(line[:400])) else None
         is_first = row and row.start == 0 and not re.search("sender|receiver|omitted", row.rest)
         # In a log that was cut down to its rows, a first interval that comes again begins a test.
         again = row and is_first and not is_report and row.end <= first_ends.get(row.stream, -1)
         if rows and (again or _BEGINNING.search(line)):
-            yield from _text_sessions(rows, is_udp)
+            yield from _text_sessions(rows, is_udp, is_iperf3)
             rows, first_ends, is_udp, is_report = [], {}, is_udp and bool(again), False
+        if _BEGINNING.search(line):
+            is_iperf3 = bool(_IPERF3.search(line))
         is_udp |= bool(re.search(r"UDP|[dD]atagrams", line))
         is_report |= "Server Report" in line
         if row and "omitted" not in row.rest:
             rows.append(row)
             if is_first:
                 first_ends.setdefault(row.stream, row.end)
-    yield from _text_sessions(rows, is_udp)
+    yield from _text_sessions(rows, is_udp, is_iperf3)
 
 
-def _text_sessions(rows: list[_Row], is_udp: bool) -> Iterator[Session]:
+def _text_sessions(rows: list[_Row], is_udp: bool, is_iperf3: bool) -> Iterator[Session]:
     """Parallel streams count as their sum. Streams without one are tests of their own."""
     doubts = [_ONE_WAY] * any(row.direction for row in rows)
     streams: dict[str, list[_Row]] = {}
@@ -160,20 +189,26 @@ def _text_sessions(rows: list[_Row], is_udp: bool) -> Iterator[Session]:
         if row.direction not in ("[RX-C]", "[TX-S]"):
             streams.setdefault(row.stream, []).append(row)
     for own in [streams["SUM"]] if "SUM" in streams else streams.values():
-        session = _text_session(own, is_udp or any(_LOSS.search(row.rest) for row in own))
+        has_loss = any(_LOSS.search(row.rest) for row in own)
+        session = _text_session(own, is_udp or has_loss, is_iperf3)
+        session.ports = own[0].ports or rows[0].ports
         session.doubts += doubts
         if len(streams) > 1 or "SUM" not in streams:
             session.settings["streams"] = len(streams) - 1 if "SUM" in streams else 1
         yield session
 
 
-def _text_session(rows: list[_Row], is_udp: bool) -> Session:
+def _text_session(rows: list[_Row], is_udp: bool, is_iperf3: bool) -> Session:
     session = Session(rows[0].line, settings={"protocol": "UDP" if is_udp else "TCP"})
-    totals = [row for row in rows if re.search("sender|receiver", row.rest)]
+    marked = [row for row in rows if re.search("sender|receiver", row.rest)]
     # iperf 2 does not mark its total, which is the row that starts from zero again.
-    totals = totals or [row for row in rows[1:] if row.start == 0]
+    totals = marked or [row for row in rows[1:] if row.start == 0]
     intervals = [row for row in rows if row not in totals]
     if is_udp:
+        # Up to 3.1, iperf3 has one total: the sender's rate, beside the receiver's loss.
+        is_senders = not marked and (is_iperf3 or _has_only_a_senders_total(rows))
+        if is_senders and len(rows) == 1:
+            intervals, totals = [], rows
         intervals, totals = (
             [row for row in those if _LOSS.search(row.rest) and "sender" not in row.rest]
             for those in (intervals, totals)
@@ -182,7 +217,15 @@ def _text_session(rows: list[_Row], is_udp: bool) -> Session:
         counts = [found for row in totals[-1:] or intervals if (found := _LOSS.search(row.rest))]
         if sent := sum(int(found[2]) for found in counts):
             session.loss_pct = 100 * sum(int(found[1]) for found in counts) / sent
+        if is_senders:  # Its server prints a rate of zero there.
+            share = 1 - (session.loss_pct or 0) / 100
+            totals = [replace(row, mbit=share * row.mbit) for row in totals if row.mbit]
     received = [row for row in totals if "sender" not in row.rest] or totals
     session.rates = _full([(row.end - row.start, row.mbit) for row in intervals])
     session.rates = session.rates or [row.mbit for row in received]
     return session
+
+
+def _has_only_a_senders_total(rows: list[_Row]) -> bool:
+    """For rows without their heading. Only iperf3's sender counts datagrams in its intervals."""
+    return any(row.rest.strip().isdigit() for row in rows)

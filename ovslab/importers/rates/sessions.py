@@ -16,6 +16,7 @@ class Session:
     settings: dict[str, object] = field(default_factory=dict)  # As far as the output shows them.
     doubts: list[str] = field(default_factory=list)
     problem: str = ""  # Why it gave no rate.
+    ports: tuple[int, int] | None = None  # Of its first connection: its own, then its peer's.
 
 
 def run_of(

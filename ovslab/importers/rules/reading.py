@@ -17,6 +17,8 @@ from ovslab.importers.rules.table_names import with_numbers
 
 _TIMEOUT = re.compile(rf"(?:{'|'.join(TIMEOUTS)})=[1-9]")
 _DECORATION = re.compile(r"\x1b\[[\d;]*[mK]|^```\w*$", re.MULTILINE)  # Colours and Markdown.
+_OTHER_FLOWS = re.compile(r"\), priority=|\),eth(?:_type)?\(")  # OVN's, or a datapath's.
+_HIDDEN = re.compile(r"(?:^|[ ,])table(?:_id)?=254[ ,]")
 _YAML = re.compile(r"^(?:workload|topology|switches|ovs):", re.MULTILINE)
 
 
@@ -50,14 +52,17 @@ def parse_rules(text: str, source: str, switch: str | None = None) -> RuleTable:
 
 
 def _read_flows(text: str, source: str, switch: str | None) -> RuleTable:
-    if logical := unread_text(Path(source), text if "), priority=" in text else ""):
-        raise InputError(logical)
+    if _OTHER_FLOWS.search(text) and (unread := unread_text(Path(source), text)):
+        raise InputError(unread)
     script = Script()
     every = list(script.flows(logical_lines(text)))
     flows, notes = with_numbers(one_switch(text, every, source, switch), source)
     rules: list[Rule] = []
-    expiring = []
+    expiring, hidden = [], []
     for line, flow, _ in flows:
+        if "n_packets=" in flow and _HIDDEN.search(ACTIONS.split(flow)[0]):
+            hidden.append(line)
+            continue
         if "$" in flow:
             raise Fault(line, "a shell leaves $ as it is in single quotes. Use double quotes.")
         if flow.startswith("recirc_id("):
@@ -67,6 +72,8 @@ def _read_flows(text: str, source: str, switch: str | None) -> RuleTable:
             expiring.append(line)
     if skipped := _skipped(script, every, is_paste=bool(re.search(r"^\s*>", text[:200_000], re.M))):
         notes.append(f"{source}: text that is no rule was passed over ({at_lines(skipped)}).")
+    if hidden:
+        notes.append(f"{source}: OVS's own rules in table 254 were left out ({at_lines(hidden)}).")
     if expiring:
         notes.append(f"{source}: timeouts were left out, so rules stay ({at_lines(expiring)}).")
     return RuleTable(source, rules, len(rules), notes)

@@ -1,14 +1,12 @@
 """Reads the rules out of shell commands. It knows loops, variables and sums, and runs nothing."""
 
-import ast
 import contextlib
-import functools
-import operator
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from ovslab.importers.rules import arithmetic
 from ovslab.importers.rules.flows import ACTIONS, KEYWORDS
 from ovslab.importers.rules.lines import ADD_FLOW, Line, starts_flow
 from ovslab.importers.rules.model import LONGEST_RULE, MOST_RULES, Fault, excerpt, too_many
@@ -24,12 +22,13 @@ _ARGUMENTS = re.compile(r"(?: (?:-O \S+|-\S+))* (?![^ ]*[=,])(\S+)(?: (?:-O \S+|
 _PASSED_OVER = re.compile(
     r"(?:sudo )?(?:\S*ovs-\w+|\S*(?i:ofctl)\S*|dpctl|echo|sleep|set|cd|cat|wait|exit|EOF)(?: |$)"
 )
-_UNREAD = re.compile(r"(?:while|until|if|case) .*(?:\[|\$|read )|function \w+|\w+ ?\(\) ?\{?$")
-_OPERATORS: dict[type, Callable[[int, int], int]] = {
-    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul,
-    ast.Div: operator.floordiv, ast.Mod: operator.mod, ast.BitAnd: operator.and_,
-    ast.BitOr: operator.or_, ast.RShift: operator.rshift,
-}  # fmt: skip
+_UNREAD = re.compile(
+    r"(?:while|until|if|case) .*(?:\[|\$|read )|function \w+|\w+ ?\(\) ?\{?$"
+    r"|(?:fi|esac|(?:break|continue)(?: \d)?)$"
+)
+_CONDITION = re.compile(r"(?:^|; ?|do )(?:\[\[? |test |\(\()[^;]*?(?:&&|\|\|)(?! ?exit)")
+_BARE_NAME = re.compile(r"(?<![\w${])[A-Za-z_]\w*")
+_BRACES = r"\{(?!0\d)(\d{1,18})\.\.(?!0\d)(\d{1,18})(?:\.\.(\d{1,18}))?\}"  # Zeros would pad.
 _SIMPLIFY = "List the rules instead, or give the output of `ovs-ofctl dump-flows`."
 
 
@@ -59,6 +58,8 @@ class Script:
     def flows(self, lines: Iterable[Line]) -> Iterator[Flow]:
         open_loops: list[_Loop] = []
         for line in lines:
+            if ("&&" in line.text or "||" in line.text) and _CONDITION.search(line.text):
+                raise Fault(line.number, f"a condition needs a shell, and we run none. {_SIMPLIFY}")
             for statement in _statements(line):
                 finished: Line | _Loop = statement
                 if re.match(r"for (?:\w+ in [^ ]|\(\()", statement.text) and _is_loop(statement):
@@ -88,10 +89,20 @@ class Script:
         self._turns += len(values) * max(1, len(step.body))
         if repeats * len(values) > MOST_RULES or self._turns > 4 * MOST_RULES:
             raise too_many(step.head.number)
+        counts = step.head.text.startswith("for ((")
         for value in values:
             self._variables[name] = str(value)
             for inner in step.body:
                 yield from self._follow(inner, repeats * len(values))
+            if counts and self._changes_its_head(step.head, name, value, values):
+                raise Fault(step.head.number, f"its body changes this loop's count. {_SIMPLIFY}")
+        if counts:
+            self._variables.pop(name, None)  # A shell leaves it past the last value.
+
+    def _changes_its_head(
+        self, head: Line, name: str, value: object, values: Sequence[object]
+    ) -> bool:
+        return self._variables.get(name) != str(value) or self._values(head)[1] != values
 
     def _flow_in(self, line: Line) -> str | None:
         text = line.text
@@ -121,6 +132,8 @@ class Script:
             return _unquoted(flow) if flow[0] in "\"'" else flow
         else:
             self.prose.append(line)
+            for name in _BARE_NAME.findall(text) if self._variables else ():
+                self._variables.pop(name, None)  # `let`, `((n++))` or `read` may have changed it.
         return None
 
     def _added(self, line: Line, arguments: str) -> str:
@@ -151,17 +164,9 @@ class Script:
         return self._variables[name]
 
     def _sum(self, line: Line, text: str) -> int:
-        def value(node: Any) -> int:
-            if isinstance(node, ast.BinOp):
-                return _OPERATORS[type(node.op)](value(node.left), value(node.right)) % 2**64
-            if isinstance(node, ast.Name):
-                return int(self._variable(line, node.id), 0)
-            return operator.index(node.value)
-
         try:
-            return value(_parsed(text.strip()))
-        except (SyntaxError, ValueError, TypeError, LookupError, AttributeError, ArithmeticError,
-                RecursionError, MemoryError):  # fmt: skip
+            return arithmetic.value_of(text, lambda name: self._variable(line, name))
+        except ValueError:
             raise Fault(line.number, f"cannot work out {excerpt(text)}. {_SIMPLIFY}") from None
 
     def _values(self, head: Line) -> tuple[str, Sequence[object]]:
@@ -177,17 +182,12 @@ class Script:
                 numbers = [int(word) for word in words]
                 first, step = [*numbers[:-1], 1, 1][:2]
                 return name, _span(head, first, step, numbers[-1])
-        elif found := re.fullmatch(r"\{(\d{1,18})\.\.(\d{1,18})(?:\.\.(\d{1,18}))?\}", items):
+        elif found := re.fullmatch(_BRACES, items):
             first, last, step = int(found[1]), int(found[2]), int(found[3] or 1)
             return name, _span(head, first, step if first <= last else -step, last)
-        elif items and not re.search(r"[*?]|\.\.", items):
+        elif items and not re.search(r"[*?]|\.\.|(?<!\$)\{", items):
             return name, _unquoted(self._expanded(head, items)).split()
         raise Fault(head.number, "cannot read this loop. Write it as: for i in $(seq 1 20); do")
-
-
-@functools.lru_cache(maxsize=256)
-def _parsed(text: str) -> ast.expr:
-    return ast.parse(text, mode="eval").body
 
 
 def _span(head: Line, first: int, step: int, last: int) -> range:
