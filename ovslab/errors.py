@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Iterable
 from enum import IntEnum
 
+from ovslab.redaction import redacted
+
 
 class Exit(IntEnum):
     OK = 0
@@ -18,6 +20,9 @@ class OvslabError(Exception):
     """A failure whose message gives the cause and the remedy."""
 
     exit_code = Exit.CANNOT_MEASURE
+
+    def __str__(self) -> str:
+        return redacted(super().__str__())
 
 
 class InputError(OvslabError):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ovslab.errors import InputError, MeasureError
 from ovslab.formats import unread_file
+from ovslab.redaction import redacted
 
 MEGABYTE = 1_000_000
 
@@ -60,6 +61,8 @@ def read_text(path: Path, limit: int = 4 * MEGABYTE) -> str:
     from bs4.dammit import UnicodeDammit
 
     data = read_bytes(path, limit)
+    if not data:  # The library would log that it could not decode it.
+        return ""
     if unread := unread_file(path, data):
         raise InputError(unread)
     text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
@@ -129,15 +132,27 @@ def append_line(path: Path, line: str) -> None:
     flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW
     with _writing(path), os.fdopen(os.open(path, flags, 0o644), "ab") as file:
         give_to_user(file.fileno())
-        file.write(line.encode() + b"\n")
+        file.write(redacted(line).encode() + b"\n")
         file.flush()
         os.fsync(file.fileno())
 
 
+def write_own_file(path: Path, content: str, mark: str) -> None:
+    """For a name that the user did not choose. Only a file that holds `mark` is ours to replace."""
+    if os.path.lexists(path) and mark not in text_or_nothing(path):
+        raise InputError(
+            f"{path}: is there already, and ovslab did not write it. Use another --out."
+        )
+    write_file(path, content)
+
+
 def write_file(path: Path, content: str | bytes) -> None:
-    """Replace a file in one step, so that a crash or a full disk leaves the old one whole."""
+    """Replace a file in one step, so that a crash or a full disk leaves the old one whole.
+
+    Text loses the secrets in its URLs. Bytes are written as they are.
+    """
     make_folder(path.parent)
-    data = content.encode(errors="replace") if isinstance(content, str) else content
+    data = redacted(content).encode(errors="replace") if isinstance(content, str) else content
     with _writing(path):
         if path.exists() and not stat.S_ISREG(path.stat().st_mode):
             path.write_bytes(data)  # As root, a rename would replace /dev/null itself.

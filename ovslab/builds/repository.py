@@ -2,17 +2,19 @@
 
 import math
 import os
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from ovslab.builds.cache import Cache, Lease, fingerprint
-from ovslab.builds.clones import is_url, updated_clone, without_password
+from ovslab.builds.clones import is_url, updated_clone
 from ovslab.builds.git import Git, GitError, path_list, readable, repository_at
 from ovslab.builds.options import BuildOptions
-from ovslab.errors import InputError, suggest
+from ovslab.errors import InputError, MeasureError, suggest
 from ovslab.files import user_path, write_file
 from ovslab.progress import SILENT, Progress
+from ovslab.redaction import redacted
 from ovslab.results.bisection import Commit
 
 WORKTREE = "WORKTREE"  # The revision that names the checkout with its uncommitted edits.
@@ -25,6 +27,7 @@ class Repository:
         self.warnings: list[str] = []
         self.git = git or Git(path)
         self._cache = cache
+        self._stale = ""  # Why the branches of our copy may be out of date.
         self._leases: list[Lease] = []
         self._trees: dict[str, str] = {}
         self._positions: dict[str, int] = {}  # In the longest range listed so far.
@@ -52,10 +55,12 @@ class Repository:
         if not is_url(text) and not path.is_file():
             raise InputError(f"{text}: no such folder. Give a git repository, or its URL.")
         url = str(path) if path.is_file() else text
-        lease, warnings = updated_clone(url, cache, progress)
-        repository = cls(without_password(url), lease.path / "git", cache)
+        lease, cause = updated_clone(url, cache, progress)
+        repository = cls(redacted(url), lease.path / "git", cache)
         repository._leases.append(lease)
-        repository.warnings += warnings
+        if cause is not None:
+            repository._stale = f"Could not fetch {repository.location}: {cause}"
+            repository.warnings.append(repository._stale)
         return repository
 
     def resolve(self, rev: str) -> str:
@@ -64,6 +69,11 @@ class Repository:
             return rev
         if rev == WORKTREE:
             return self._snapshot()
+        start = re.split(r"[~^]", rev)[0]
+        if self._stale and not re.fullmatch(r"[\da-f]{7,}", start) and start not in self.tags():
+            raise MeasureError(
+                f'{self._stale}\nSo "{rev}" may be out of date. Mend that, or give a hash or a tag.'
+            )
         for name in (rev, f"origin/{rev}"):
             verify = ("rev-parse", "--verify", "--quiet", "--end-of-options")
             named = self.git.attempt(*verify, name)

@@ -16,13 +16,14 @@ from ovslab.lab.guest.needs import why_no_guests
 from ovslab.lab.guest.qemu import modules_of
 from ovslab.lab.installation import Companion, Installation
 from ovslab.progress import SILENT, Progress
+from ovslab.redaction import USER
 
 
 def split_build(text: str) -> tuple[str, str] | None:
     """The repository and revision in REPO@REV, either of which may hold an @; else None."""
     if text == "system" or user_path(text).exists():
         return None
-    host = re.match(r"\w[\w+.-]*://[^/]*|[^/]*:", text) if is_url(text) else None
+    host = re.match(rf"\w[\w+.-]*://{USER}?[^/]*|[^/]*:", text) if is_url(text) else None
     marks = [i for i, char in enumerate(text) if char == "@" and i >= (host.end() if host else 0)]
     if not marks:
         if host:

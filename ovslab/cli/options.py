@@ -21,6 +21,7 @@ import typer
 from ovslab import catalog
 from ovslab.builds.options import BuildOptions, Role
 from ovslab.errors import InputError
+from ovslab.redaction import redacted
 from ovslab.units import parse_duration, parse_size
 
 T = TypeVar("T")
@@ -65,7 +66,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on s
 
 def command_line() -> str:
     """The command that repeats this one."""
-    return shlex.join(["ovslab", *sys.argv[1:]])
+    return shlex.join(["ovslab", *map(redacted, sys.argv[1:])])
 
 
 def taking(*groups: Callable[..., Options]) -> Callable[[Command], Command]:

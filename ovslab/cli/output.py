@@ -15,6 +15,7 @@ from ovslab import interrupts
 from ovslab.errors import Exit, MeasureError
 from ovslab.files import write_file
 from ovslab.progress import Progress
+from ovslab.redaction import redacted
 
 if TYPE_CHECKING:
     import rich.progress
@@ -27,7 +28,11 @@ _unwritten: list[OSError] = []
 
 
 def show(text: str, to_stderr: bool = False) -> None:
-    _write(sys.stderr if to_stderr else sys.stdout, text.translate(_CONTROLS) + "\n")
+    _write(sys.stderr if to_stderr else sys.stdout, _shown(text) + "\n")
+
+
+def _shown(text: str) -> str:
+    return redacted(text).translate(_CONTROLS)
 
 
 def _write(stream: TextIO | None, text: str) -> None:
@@ -127,12 +132,10 @@ class _Bar(Progress):
         self.task = bar.add_task("starting", total=None)
 
     def say(self, line: str) -> None:
-        self.bar.console.print(
-            line.translate(_CONTROLS), markup=False, highlight=False, emoji=False
-        )
+        self.bar.console.print(_shown(line), markup=False, highlight=False, emoji=False)
 
     def status(self, text: str, done: float | None = None, total: float | None = None) -> None:
-        text = text.translate(_CONTROLS)
+        text = _shown(text)
         self.bar.update(self.task, description=text, completed=done, total=total, refresh=True)
 
 

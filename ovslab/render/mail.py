@@ -1,10 +1,12 @@
 """Writes a search's result as a mail that someone with no access to this machine can act on."""
 
+import re
 import shlex
 import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from ovslab.files import invoking_user
 from ovslab.render import bisect_text, profile_text, verdict_text
 from ovslab.results.bisection import Bisection, Culprit, Repeat
 from ovslab.results.comparison import Comparison
@@ -30,7 +32,15 @@ def mail(result: Bisection) -> str:
         parts.append(_fill(f"The experiment, {result.name}: {result.description} {doing}"))
         parts.append(_facts(_setting(shown.head.environment)))
         parts += _repeating(result, shown)
-    return "\n\n".join(filter(None, parts)).translate(_PLAIN) + "\n"
+    return _without_home("\n\n".join(filter(None, parts))).translate(_PLAIN) + "\n"
+
+
+def _without_home(text: str) -> str:
+    """A list's archive is public. The result may be another user's, so any home counts."""
+    own = re.escape(str(invoking_user().home).rstrip("/") or "/root")
+    return re.sub(
+        rf"(?:(?<![\w./~-])|(?<=-[IL]))(?:{own}|/root|/home/[\w.@-]+)(?![\w.-])", "~", text
+    )
 
 
 def _opening(result: Bisection) -> Iterator[str]:

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from ovslab.builds.clones import is_url, without_password
+from ovslab.builds.clones import is_url
 from ovslab.builds.options import BuildOptions
 from ovslab.builds.projects.ovs.dpdk import check_dpdk, wanted_dpdk
 from ovslab.builds.repository import Repository
@@ -99,13 +99,14 @@ def test_a_url_is_cloned_then_fetched_and_outlives_its_server(repo, options):
     assert Repository.open(url, options).resolve("main") == second
     shutil.rmtree(repo.path)
     offline = Repository.open(url, options)
-    assert offline.resolve("main") == second
+    assert offline.resolve(second[:9]) == second
+    with pytest.raises(MeasureError, match="may be out of date"):
+        offline.resolve("main^")
     assert "Could not fetch" in offline.warnings[0]
 
 
-def test_urls_are_recognised_and_lose_their_passwords():
+def test_urls_are_recognised():
     assert is_url("git@example.org:ovs.git") and not is_url("../ovs")
-    assert without_password("https://me:secret@example.org/ovs") == "https://example.org/ovs"
 
 
 def test_snapshots_and_bundles_leave_the_repository_as_it_was(repo, options, tmp_path):

@@ -91,7 +91,7 @@ class Job:
         for (_, spec), place, twin in zip(self.specs, places, [*places[1:], None], strict=True):
             spec = {key: value for key, value in spec.items() if key != "control"}
             spec |= {"control": str(twin)} if twin else {}
-            write_file(place, json.dumps(scripts.renamed(spec, moved), ensure_ascii=False))
+            write_file(place, json.dumps(scripts.renamed(spec, moved), ensure_ascii=False).encode())
         pox = Path(self.pox) if self.pox else None
         if pox and not pox_checkout.is_built(pox):
             pox = folder / "files" / pox.relative_to("/")

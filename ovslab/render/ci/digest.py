@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 from xml.etree import ElementTree
 
+from ovslab.redaction import redacted
+
 # JUnit's own words. An inconclusive verdict is an error: it must never read as a pass.
 Status = Literal["passed", "failure", "error", "skipped"]
 
@@ -43,7 +45,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=:)/
 
 
 def _printable(text: str) -> str:
-    return _NOT_XML.sub("\N{REPLACEMENT CHARACTER}", text)
+    return _NOT_XML.sub("\N{REPLACEMENT CHARACTER}", redacted(text))
 
 
 def as_junit(digest: Digest) -> str:
