@@ -14,19 +14,16 @@ experiments:
     name: leaks_actions
     set:
       ovs.find_leaks: true
-      lab.datapath: netdev
       workload: {kind: pipeline, pipeline: actions, flows: 24, microflows: 2, runs: 1}
   - experiment: megaflows_overlay
     name: leaks_overlay
     set:
       ovs.find_leaks: true
-      lab.datapath: netdev
       workload: {kind: pipeline, pipeline: overlay, flows: 32, microflows: 2, runs: 1}
   - experiment: conntrack
     name: leaks_conntrack
     set:
       ovs.find_leaks: true
-      lab.datapath: netdev
       workload: {kind: conntrack, connections: 200, zones: 4, nat_ports: 100}
   - experiment: ovsdb_cluster_transactions
     name: leaks_transactions

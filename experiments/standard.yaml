@@ -11,11 +11,10 @@ experiments:
   - megaflows_ovn
   - megaflows_services
   - megaflows_tunnels
-  # The kernel datapath would do this work in its module, which no patch to OVS changes.
-  - {experiment: megaflows_wire, set: {lab.datapath: netdev}}
-  - {experiment: megaflows_actions, set: {lab.datapath: netdev}}
-  - {experiment: megaflows_overlay, set: {lab.datapath: netdev}}
-  - {experiment: conntrack, set: {lab.datapath: netdev}}
+  - megaflows_wire
+  - megaflows_actions
+  - megaflows_overlay
+  - conntrack
   - switch_churn
   - switch_features
   - table_plain

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from ovslab.errors import MeasureError
-from ovslab.lab import processes
+from ovslab.lab import processes, send_buffer
 from ovslab.lab.blueprint import Blueprint
 from ovslab.lab.capture import Capture, Frame
 from ovslab.lab.carrier import Carrier
@@ -31,6 +31,7 @@ from ovslab.schema.network import Way
 from ovslab.schema.topology import Shape
 
 _SETTLED_NS = 20_000_000
+_MOST_IN_ORDER = 40  # Ports. Each takes 10 ms to add by itself, and more on a larger switch.
 
 
 class Lab:
@@ -74,7 +75,9 @@ class Lab:
             self._channel_capture = Capture(socket.IPPROTO_TCP, self._on_channel_frame, "lo")
         self.controllers.start()
         if self.network.switches:
-            self.ovs.start(pin.switch)
+            # OVS counts its CPUs every 10 s, and flushes its flows if it needs other threads.
+            self.ovs.start(pin.switch or blueprint.placement.cpus)
+            self.scheduler.unmoved = lambda: self.ovs.vswitchd.popen.pid
         impaired = {index for index in self.wiring.cables if self.network.links[index].impaired}
         impaired |= {index for (index, _), shape in blueprint.later_shapes if shape.impaired}
         self.net = Net(self.wiring, self.processes, impaired if blueprint.delay == "relay" else [])
@@ -85,11 +88,13 @@ class Lab:
             self.relay = Relay(self.net, pin.relay)
         self.net.address_hosts(pairs if blueprint.settings.arp == "static" else [])
         self.controllers.wait_until_listening()
+        self.net.wait_until_up()
         if self.network.switches:
             bridges = [self._bridge(name) for name in self.network.switches]
-            self.ovs.add_bridges([*bridges, *self.tunnels.underlays()])
+            self.ovs.add_bridges([*bridges, *self.tunnels.underlays()], self._port_order_matters)
             self.tunnels.route()
         self.shaping = Shaping(self.net, blueprint.delay == "netem", blueprint.later_shapes)
+        self.make_room_for_queues()
         self.shaping.apply()
         if self.relay:
             ports = (port for index in self.net.relayed for port in self.wiring.cables[index])
@@ -114,6 +119,16 @@ class Lab:
             if self.network.switches:
                 self.ovs.fix_thread_counts()
             self.turns.cpu = keep_to_lane(slot.lane)
+
+    def keep_beside_main_thread(self) -> None:
+        """Give the switch's main thread, and the tools that we start, one CPU. Its other threads
+        keep theirs. A message that wakes another CPU costs up to four times as much, and the
+        kernel would choose anew in each trial."""
+        is_placed = self.blueprint.placement.cpus or any(c for _, c in self.blueprint.settings.pin)
+        if self.ovs.datapath == "netdev" and not is_placed:
+            self.ovs.fix_thread_counts()
+            for thread in (self.ovs.vswitchd.popen.pid, 0):
+                os.sched_setaffinity(thread, [max(os.sched_getaffinity(0))])
 
     def inside(self, node: str | None) -> AbstractContextManager[None]:
         """Sockets opened and programs started in this block are on that node."""
@@ -180,6 +195,8 @@ class Lab:
             self.controllers.check_reading()
             self.controllers.check_connected()
         self.shaping.verify()
+        if self._queues_in_switch:
+            send_buffer.check(self.ovs)
         return self.relay.punctuality() if self.relay else {}
 
     def reshape(self, shapes: Mapping[Way, Shape]) -> None:
@@ -190,7 +207,20 @@ class Lab:
                     self._splice_relay_into(index)
             if self.relay:
                 self.relay.shape({w: s for w, s in shapes.items() if w[0] in self.net.relayed})
+        had_queues = self._queues_in_switch
         self.shaping.change(shapes)
+        if not had_queues:
+            self.make_room_for_queues()
+
+    def make_room_for_queues(self) -> None:
+        """Call it again when the switch has restarted."""
+        if self._queues_in_switch and not self.ovs.switch_is_stopped:
+            send_buffer.widen(self.ovs, self.wiring)
+
+    @property
+    def _queues_in_switch(self) -> bool:
+        ports = self.wiring.switch_ports
+        return self.ovs.datapath == "netdev" and any(map(self.shaping.qdiscs, ports))
 
     def _splice_relay_into(self, index: int) -> None:
         """For a change that no experiment foresaw. The switch sees its port go and come back."""
@@ -209,6 +239,14 @@ class Lab:
 
     def stop(self) -> None:
         processes.hurry(p for p in self.processes.started if p.name == "ovs-vswitchd")
+
+    @property
+    def _port_order_matters(self) -> bool:
+        """The netdev datapath reads its ports in an order that follows from their numbers. A frame
+        that passes to a port which was read already waits for the main loop's next turn."""
+        ports, switches = self.wiring.switch_ports, self.network.switches
+        direct = (p for p in ports if self.wiring.peer(p).node in switches and not p.shape.delay)
+        return self.ovs.datapath == "netdev" and len(ports) <= _MOST_IN_ORDER and any(direct)
 
     def _bridge(self, name: str) -> Bridge:
         port = next((i.switch_port for i in self.blueprint.controllers if name in i.switches), None)

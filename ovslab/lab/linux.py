@@ -8,6 +8,7 @@ import socket
 import struct
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import IO
 
 CLONE_NEWNS, CLONE_NEWUSER = 0x20000, 0x10000000
@@ -68,6 +69,15 @@ def memory_file(name: str) -> IO[bytes]:
 def open_process(pid: int) -> int:
     """A descriptor that becomes readable when the process ends."""
     return _checked(_libc.syscall(434, pid, 0), "pidfd_open")
+
+
+def open_files(pid: int) -> dict[int, str]:
+    """What each of a process's descriptors stands for."""
+    files = {}
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # It was closed meanwhile.
+            files[int(link.name)] = str(link.readlink())
+    return files
 
 
 def borrow_descriptor(pidfd: int, descriptor: int) -> int:

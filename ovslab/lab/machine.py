@@ -1,5 +1,7 @@
 """What this machine is, and how busy it was while we measured."""
 
+import contextlib
+import mmap
 import operator
 import os
 import platform
@@ -9,6 +11,8 @@ from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 from ovslab.files import text_or_nothing
+
+_TOUCHED_BYTES = 256 << 20
 
 
 def describe() -> dict[str, str | int]:
@@ -80,3 +84,11 @@ class CpuTimes:
             "stolen_pct": round((self.stolen - start.stolen) / capacity, 1),
             "load_average": round(os.getloadavg()[0], 2),
         }
+
+
+def touch_free_memory() -> None:
+    """A hypervisor backs a page at its first use, which then costs ten times as much. The pages
+    that were freed last are handed out first, so both sides get ones that are backed."""
+    size = min(_TOUCHED_BYTES, os.sysconf("SC_AVPHYS_PAGES") * mmap.PAGESIZE // 4)
+    with contextlib.suppress(OSError, ValueError):
+        mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()

@@ -16,6 +16,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+from ovslab.errors import MeasureError
 from ovslab.lab import linux
 from ovslab.lab.processes import Processes
 from ovslab.lab.wiring import Port, Wiring
@@ -146,6 +147,18 @@ class Net:
             with self.inside_relay():
                 silence_ipv6()
                 self._ip(f"link set {interface} up" for interface in middle_ends)
+
+    def wait_until_up(self) -> None:
+        """The end that came up first drops what it sends until a kernel worker sees its carrier."""
+
+        def are_up() -> bool:
+            listing = self.processes.run(["ip", "-brief", "link", "show", "type", "veth"])
+            return all(line.split()[1] == "UP" for line in listing.splitlines())
+
+        for namespace in [self.inside(None), *([self.inside_relay()] if self._middle else [])]:
+            with namespace:
+                if not self.processes.wait_for(are_up):
+                    raise MeasureError("a link got no carrier from the kernel.")
 
     def address_hosts(self, pairs: Iterable[tuple[str, str]]) -> None:
         """The hosts in `pairs` get static ARP entries: a refresh would disturb their samples."""

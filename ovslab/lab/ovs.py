@@ -6,7 +6,7 @@ import re
 import resource
 import socket
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -127,13 +127,18 @@ class Ovs:
         argv: Argv = [self.installation.programs["ovs-appctl"], "-t", str(daemon.control), "exit"]
         self.processes.end(daemon, lambda: self.processes.run(argv))
 
-    def add_bridges(self, bridges: Sequence[Bridge]) -> None:
-        """One transaction, since ovs-vswitchd reconsiders every port after each."""
-        words = [word for bridge in bridges for word in self._bridge_words(bridge)]
+    def add_bridges(self, bridges: Sequence[Bridge], in_order: bool = False) -> None:
+        """One transaction, since ovs-vswitchd reconsiders every port after each.
+
+        In one transaction, the rows' random UUIDs decide the datapath's port numbers. `in_order`
+        takes one for each port, which gives every trial the same numbers.
+        """
+        parts = [words for bridge in bridges for words in self._bridge_words(bridge)]
         ports = {name: number for bridge in bridges for name, number in bridge.ports.items()}
         listing = ["--format=csv", "--data=bare", "--columns=name,ofport", "list", "Interface"]
         try:
-            self.vsctl(*words, seconds=self.processes.patience + len(ports) / 5)
+            for words in parts if in_order else [[word for part in parts for word in part]]:
+                self.vsctl(*words, seconds=self.processes.patience + len(ports) / 5)
         except MeasureError as error:
             self.processes.check()
             raise self.vswitchd.blame(f"did not take its bridges ({error})") from None
@@ -141,8 +146,12 @@ class Ovs:
         for name, number in ports.items():
             if f"{name},{number}" not in taken:
                 raise self.vswitchd.blame(f"did not take port {name} ({self.datapath} datapath)")
+        # It answers after its next turn, by when it forwards on every port. We ask through the
+        # real tool, so that a build in which that is broken does not pass.
+        self.processes.run([self.installation.programs["ovs-appctl"], "-t", _CONTROL, "version"])
 
-    def _bridge_words(self, bridge: Bridge) -> list[str]:
+    def _bridge_words(self, bridge: Bridge) -> Iterator[list[str]]:
+        """Those for the bridge, and then those for each port."""
         name = bridge.name
         config = {"datapath-id": bridge.dpid, "disable-in-band": "true"}
         config |= {"hwaddr": bridge.mac} if bridge.mac else {}
@@ -157,11 +166,10 @@ class Ovs:
             # No keep-alives: each would wake the switch while we sample.
             target = f'target="tcp:127.0.0.1:{bridge.controller_port}"'
             words += [target, "max_backoff=1000", "inactivity_probe=0"]
+        yield words
         for port, number in bridge.ports.items():
-            words += ["--", "add-port", name, port]
-            words += ["--", "set", "Interface", port, f"ofport_request={number}"]
-            words += bridge.columns.get(port, ())
-        return words
+            settings = [f"ofport_request={number}", *bridge.columns.get(port, ())]
+            yield ["--", "add-port", name, port, "--", "set", "Interface", port, *settings]
 
     def retake(self, port: str) -> None:
         """Take an interface that was made anew under the name of one of our ports."""

@@ -5,6 +5,7 @@ import os
 import resource
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -71,6 +72,7 @@ class Scheduler:
         self.placement = placement
         self.watch: threading.Thread | None = None  # It calls `keep_safe`. Without it, no priority.
         self.starved_at = 0.0  # The share of a CPU for which it lost its priority, if it did.
+        self.unmoved: Callable[[], int] = lambda: 0  # A process that keeps its CPUs throughout.
         self._most_share = _STARVING_SHARE
         self._everywhere = os.sched_getaffinity(0)
         self._patience = _MOST_STARVING_SECONDS[placement.light]
@@ -121,12 +123,13 @@ class Scheduler:
         if self._calm_at is not None:
             self._calm_at = None
             self._lower(0)  # First, so that this work delays no other lab's probe.
+            unmoved = _threads([self.unmoved()])
             for thread in _threads(_processes()):
-                self._lower(thread)
+                self._lower(thread, move=thread not in unmoved)
 
-    def _lower(self, thread: int) -> None:
+    def _lower(self, thread: int, move: bool = True) -> None:
         with contextlib.suppress(OSError):
-            if os.sched_getaffinity(thread) == set(self.placement.cpus):
+            if move and os.sched_getaffinity(thread) == set(self.placement.cpus):
                 os.sched_setaffinity(thread, self._everywhere)
             if os.sched_getscheduler(thread) == os.SCHED_RR:
                 os.sched_setscheduler(thread, os.SCHED_OTHER, os.sched_param(0))

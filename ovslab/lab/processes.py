@@ -159,7 +159,7 @@ class Processes:
 def _slow_descriptors(pid: int) -> list[int]:
     rows = Path(f"/proc/{pid}/net/packet").read_text().splitlines()[1:]
     slow = {f"socket:[{row.split()[-1]}]" for row in rows} | {"/dev/net/tun"}
-    return [int(fd.name) for fd in Path(f"/proc/{pid}/fd").iterdir() if str(fd.readlink()) in slow]
+    return [number for number, file in linux.open_files(pid).items() if file in slow]
 
 
 def hurry(owners: Iterable[Process]) -> None:

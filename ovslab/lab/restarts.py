@@ -105,6 +105,7 @@ class Restarts:
         seconds = lab.processes.patience + len(lab.wiring.switch_ports) / 5
         if not lab.processes.wait_for(lambda: all(map(accepts, sockets)), seconds):
             raise ovs.vswitchd.blame("did not take its bridges again after the restart")
+        lab.make_room_for_queues()
         lab.tunnels.introduce()
         for arguments, text in saved:
             ovs.ofctl(*arguments, stdin=text, seconds=seconds + len(text) / 5e4)

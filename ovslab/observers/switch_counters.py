@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Mapping
 
 from ovslab.lab.lab import Lab
 from ovslab.lab.observed import Observer
@@ -33,14 +34,19 @@ class SwitchCounters(Observer):
         moved = {name: after[name] - self._before.get(name, 0) for name in after}
         if "missed" in moved:
             counters |= {"datapath_hits": moved["hit"], "datapath_misses": moved["missed"]}
-            # Past its flow limit, the netdev datapath counts upcalls as lost.
-            lab.observed.record(upcalls=moved["missed"] + moved.get("lost", 0))
+            lab.observed.record(upcalls=upcalls_in(moved, ovs.datapath, ovs.installation.release))
         if flows := re.search(r"flows\s*: \(current (\d+)\)", ovs.appctl("upcall/show") or ""):
             counters["memory.datapath_flows"] = int(flows[1])
         if (megaflows := after.get("flows", counters.get("memory.datapath_flows"))) is not None:
             lab.observed.record(megaflows=megaflows)
         for name, count in re.findall(r"(\w[\w -]*):(\d+)", ovs.appctl("memory/show") or ""):
             counters[f"memory.{name.replace(' ', '_')}"] = int(count)
+
+
+def upcalls_in(lookups: Mapping[str, float], datapath: str, release: tuple[int, ...]) -> float:
+    """Lost ones are among the missed, but on the netdev datapath since OVS 2.9."""
+    is_apart = datapath == "netdev" and release >= (2, 9)
+    return lookups.get("missed", 0) + lookups.get("lost", 0) * is_apart
 
 
 def datapath_lookups(ovs: Ovs) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """The stored form of a run. Other kinds of result extend `Result` in modules of their own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import zip_longest
 from pathlib import Path
@@ -23,6 +23,7 @@ FORMAT = 1
 SAMPLE_COLUMNS = ("trial", "valid", "metric", "series", "time_s", "value")
 # Samples that are no metric: a 1 at the time of each probe that was lost.
 LOST_PROBE = "lost_probe"
+_PLAIN_OUTAGE = 10  # Probes lost in a row.
 
 
 class Result(Record):
@@ -82,6 +83,19 @@ class Samples(Record):
     values: list[float]
     series: str = ""
     times_s: list[float] = []  # Since sampling began; empty where time means nothing.
+
+
+def ends_in_an_outage(samples: Sequence[Samples]) -> bool:
+    """Whether a series' last probes were lost, and more of them than a lossy link explains."""
+    answered = {one.series: one.times_s for one in samples if one.metric == "rtt_ms"}
+    for lost in (one for one in samples if one.metric == LOST_PROBE):
+        probes = [(t, "x") for t in lost.times_s] + [
+            (t, " ") for t in answered.get(lost.series, [])
+        ]
+        runs = "".join(mark for _, mark in sorted(probes)).split(" ")
+        if runs[-1] and (runs[-1] == max(runs) or len(runs[-1]) >= _PLAIN_OUTAGE):
+            return True
+    return False
 
 
 class Line(Record):
@@ -144,6 +158,7 @@ class Observation(Measurement):
     machine: dict[str, float] = {}  # load and stolen time while it ran
     switch_counters: dict[str, float] = {}  # OVS's own, after minus before
     leaks: dict[str, int] = {}  # With `ovs.find_leaks`: lost allocations, by site.
+    complaints: dict[str, int] | None = None  # What the daemons logged at WARN and above.
     noise: list[str] = []  # Warnings about the machine, which matter only to some results.
     breakdown_ms: dict[str, float] | None = None
     hops: list[Hop] = []
@@ -154,7 +169,7 @@ class Observation(Measurement):
     def absorb(self, part: Measurement) -> None:
         """Lists grow. Where both name a number, the part's stands."""
         for name, value in part:
-            if value and name in Observation.model_fields:
+            if (value or value == {}) and name in Observation.model_fields:
                 if isinstance(own := getattr(self, name), list):
                     value = own + value
                 setattr(self, name, own | value if isinstance(own, dict) else value)
@@ -172,6 +187,11 @@ class Trial(Observation):
     seconds: dict[str, float] = {}  # setup, sampling, total
     environment: dict[str, str] = {}  # Where it differs from its run's.
     cpu_share: float = Field(default=0, exclude=True)  # Of one CPU, by its lab's programs.
+
+    @property
+    def never_recovered(self) -> bool:
+        """Whether a pair of hosts had no replies from an event until its last probe."""
+        return bool(self.events) and ends_in_an_outage(self.samples)
 
     @property
     def first_problem(self) -> str:
@@ -217,6 +237,10 @@ class Run(Result):
     @property
     def valid_trials(self) -> list[Trial]:
         return [trial for trial in self.trials if trial.valid]
+
+    @property
+    def unrecovered(self) -> list[Trial]:
+        return [trial for trial in self.valid_trials if trial.never_recovered]
 
     @property
     def problems(self) -> list[str]:
@@ -311,6 +335,7 @@ class Sweep(Result):
     problems: list[str] = []
     network: dict[str, Any] = {}  # Of the last point.
     featured: list[str] = []  # Metrics that the experiment is about, besides its first.
+    unrecovered: list[str] = []  # The points at which replies never came back after an event.
     points: list[Point] = []
 
     def runs(self) -> list[Run]:

@@ -66,9 +66,25 @@ class Model(BaseModel):
                 raise Invalid(f"unknown key. {suggest(key, cls.model_fields)}", key)
             if name in tidy:
                 raise Invalid(f'duplicate of the key "{name}". Keep one.', key)
+            if _has_truth_value(value) and _is_numeric(cls.model_fields[name].annotation):
+                raise Invalid("must be a number, not true or false. Write one.", key)
             if value is not None:
                 tidy[name] = _choice(value, cls.model_fields[name].annotation)
         return tidy
+
+
+def _has_truth_value(value: Any) -> bool:
+    return any(isinstance(part, bool) for part in as_list(value))
+
+
+def _is_numeric(annotation: Any) -> bool:
+    """Pydantic would read true as 1 there."""
+    origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is Annotated:
+        return _is_numeric(parts[0])
+    if origin in (None, Literal):
+        return annotation in (int, float)
+    return all(_is_numeric(part) for part in parts if part not in (type(None), Ellipsis))
 
 
 def _choice(value: Any, annotation: Any) -> Any:

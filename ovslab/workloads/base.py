@@ -21,7 +21,9 @@ class Workload(Model):
     usual_topology: ClassVar[str | None] = None  # For an experiment that names none.
     unit_of_work: ClassVar[str] = "unit of work"  # What `Measurement.work` counts.
     takes_controllers: ClassVar[bool] = True
-    programs: ClassVar[tuple[str, ...]] = ()  # Those of OVS that it measures, if not all.
+    # Raise it when the same options come to mean other work, so that old trials are not reused.
+    work_version: ClassVar[int] = 1
+    programs: ClassVar[tuple[str, ...]] = ()  # Without a switch: those of OVS that it runs.
     serial: ClassVar[bool] = False  # Whether its programs work one at a time, so one CPU will do.
 
     @abstractmethod

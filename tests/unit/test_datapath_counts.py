@@ -1,5 +1,6 @@
 import pytest
 
+from ovslab.observers.switch_counters import upcalls_in
 from ovslab.workloads.pipeline.datapath import count_actions, count_lookups
 
 
@@ -29,3 +30,11 @@ def test_actions_count_and_their_arguments_do_not(actions, count):
 )
 def test_lookups_are_counted_for_each_thread(thread):
     assert count_lookups(f"main thread:\n{thread}\npmd thread:\n{thread}") == [300, 300]
+
+
+@pytest.mark.parametrize(
+    ("datapath", "release", "count"),
+    [("kernel", (3, 1), 100), ("netdev", (2, 8), 100), ("netdev", (2, 9), 130)],
+)
+def test_a_lost_upcall_counts_once(datapath, release, count):
+    assert upcalls_in({"missed": 100, "lost": 30}, datapath, release) == count

@@ -185,3 +185,18 @@ def test_the_control_takes_an_override_but_keeps_its_flows(setting):
     plan = load_plan("rtt_noflows", [setting, "controller.install_flows=false"])
     controller = plan.control().experiment.controller
     assert (controller.kind, controller.installs_flows) == ("builtin", True)
+
+
+@pytest.mark.parametrize(
+    ("name", "setting"),
+    [
+        ("rtt_flows", "workload.count=true"),
+        ("rtt_flows", "trials=true"),
+        ("rtt_flows", "lab.pin.switch=true"),
+        ("ports", "workload.runs=true"),
+        ("upcall_rate", "workload.rates=[true]"),
+    ],
+)
+def test_true_is_no_count(name, setting):
+    with pytest.raises(InputError, match="must be a number"):
+        load_plan(name, [setting])

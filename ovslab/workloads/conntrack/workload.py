@@ -41,7 +41,6 @@ _ZONE_LIMIT, _FLUSHED_AMONG = 10, 150
 
 class Conntrack(steps.OnOneSwitch):
     unit_of_work: ClassVar[str] = "packet"
-    programs: ClassVar[tuple[str, ...]] = ("ovs-vswitchd",)
     serial: ClassVar[bool] = True
     oldest_release: ClassVar[tuple[int, int]] = (2, 13)  # For zones' limits in userspace.
     connections: Annotated[Count, Field(ge=_BATCHES, le=200_000)] = Field(

@@ -37,7 +37,6 @@ def _match(n: int) -> str:
 
 class Features(steps.OnOneSwitch):
     unit_of_work: ClassVar[str] = "run"
-    programs: ClassVar[tuple[str, ...]] = ("ovs-vswitchd",)
     serial: ClassVar[bool] = True
     oldest_release: ClassVar[tuple[int, int]] = (2, 17)
     links: Annotated[Count, Field(ge=1, le=100)] = Field(4, description="That run the protocols.")

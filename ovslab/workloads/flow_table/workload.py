@@ -48,7 +48,6 @@ def _address(number: int) -> str:
 
 class FlowTable(steps.OnOneSwitch):
     unit_of_work: ClassVar[str] = "flow"
-    programs: ClassVar[tuple[str, ...]] = ("ovs-vswitchd", "ovs-ofctl")
     flows: Annotated[Count, Field(ge=_COOKIES, le=500_000)] = 2000
     masks: Annotated[Count, Field(ge=1, le=60_000)] = Field(4, description="Among the flows.")
     groups: Annotated[Count, Field(ge=0, le=100_000)] = Field(0, description="That flows end in.")
@@ -81,6 +80,8 @@ class FlowTable(steps.OnOneSwitch):
     def rounds(self, lab: Lab) -> Rounds:
         timer = steps.Steps(lab)
         lab.ovs.ofctl("del-flows", steps.first_bridge(lab))
+        if not self.bundle:
+            lab.keep_beside_main_thread()
         with lab.sampling():
             for _ in range(self.runs):
                 yield from self._run(lab, timer)

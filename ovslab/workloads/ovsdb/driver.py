@@ -59,7 +59,7 @@ class Subject:
     steps: Mapping[str, str]  # Their labels, by name.
     metrics: Mapping[str, Metric] = field(default_factory=dict)  # Beside those of its steps.
     keeps_data: bool = True  # Whether it leaves something for the steps of `storage`.
-    programs: tuple[str, ...] = ("ovsdb-server",)
+    programs: tuple[str, ...] = ()  # Those that it runs besides the server and its tools.
     fewest_members: int = 1
 
 

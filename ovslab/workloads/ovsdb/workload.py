@@ -40,7 +40,7 @@ class Ovsdb(InRounds, Options):
 
     @property
     def programs(self) -> tuple[str, ...]:  # type: ignore[override]
-        return SUBJECTS[self.subject].programs
+        return "ovsdb-server", "ovsdb-tool", "ovs-appctl", *SUBJECTS[self.subject].programs
 
     def metrics(self) -> dict[str, Metric]:
         subject = SUBJECTS[self.subject]

@@ -13,7 +13,7 @@ from ovslab.importers.ping.log import PING_METRICS
 from ovslab.lab.lab import Lab
 from ovslab.lab.probe import Probe
 from ovslab.results.metrics import OF_PINGS
-from ovslab.results.model import LOST_PROBE, Measurement, Metric, Samples
+from ovslab.results.model import LOST_PROBE, Measurement, Metric, Samples, ends_in_an_outage
 from ovslab.schema import limits
 from ovslab.schema.experiment import Experiment
 from ovslab.schema.model import Duration, Invalid, Text
@@ -132,7 +132,7 @@ class Ping(InRounds):
         if not trial.counters["received"]:
             cause = why_no_reply(lab, prober, *pairs[0])
             trial.problems.append(f"none of the {len(probes)} pings got a reply. {cause}")
-        elif lab.events.occurred and _ends_in_an_outage(probes):
+        elif lab.events.occurred and ends_in_an_outage(trial.samples):
             trial.warnings.append(
                 "Replies had not come back when the pings ended, so outage_ms is only a lower "
                 "bound. If they should, raise workload.count."
@@ -212,12 +212,3 @@ class Ping(InRounds):
             Samples(metric=name, values=figures[name]) for name in figures if name not in extracted
         )
         return trial
-
-
-def _ends_in_an_outage(probes: list[Probe]) -> bool:
-    """Whether a pair's last probes were lost, and no longer run of its probes before."""
-    marks: dict[tuple[str, str], list[str]] = {}
-    for probe in probes:
-        marks.setdefault((probe.source, probe.target), []).append(" " if probe.received_ns else "x")
-    runs = ("".join(pair).split(" ") for pair in marks.values())
-    return any(lost[-1] and lost[-1] == max(lost) for lost in runs)

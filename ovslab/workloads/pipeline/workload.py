@@ -85,7 +85,6 @@ def _shipped(name: str, flows: int, microflows: int) -> Load:
 
 class PipelineWorkload(steps.OnOneSwitch):
     unit_of_work: ClassVar[str] = "packet"
-    programs: ClassVar[tuple[str, ...]] = ("ovs-vswitchd",)
     serial: ClassVar[bool] = True
     pipeline: (
         Literal[

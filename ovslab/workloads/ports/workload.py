@@ -6,10 +6,12 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from ovslab.lab.installation import Installation
 from ovslab.lab.lab import Lab
 from ovslab.lab.restarts import Restarts
 from ovslab.results.model import Metric
 from ovslab.schema.events import SWITCH
+from ovslab.schema.experiment import Experiment
 from ovslab.schema.model import Duration, Invalid
 from ovslab.workloads import steps
 from ovslab.workloads.base import Rounds
@@ -34,7 +36,6 @@ _ADDS_IN_A_RUN = 3  # The verdict waits for this step, and more samples cost les
 
 class Ports(steps.OnOneSwitch):
     unit_of_work: ClassVar[str] = "port"
-    programs: ClassVar[tuple[str, ...]] = ("ovs-vswitchd", "ovsdb-server", "ovs-vsctl", "ovs-ofctl")
     serial: ClassVar[bool] = True
     ports: Annotated[Count, Field(ge=1, le=5000)] = 1000
     devices: Annotated[Count, Field(ge=0)] = Field(
@@ -58,6 +59,12 @@ class Ports(steps.OnOneSwitch):
 
     def longest_seconds(self) -> float:
         return self.idle + (self.runs + 2) * (30 + self.ports / 20 + self.routes / 100)
+
+    def adapt(self, experiment: Experiment, installation: Installation) -> Experiment:
+        """To start or exit, a healthy switch takes time that grows with the square of its ports."""
+        patience = experiment.lab.patience * max(1, self.ports / 1000) ** 2
+        lab = experiment.lab.model_copy(update={"patience": patience})
+        return super().adapt(experiment.model_copy(update={"lab": lab}), installation)
 
     def rounds(self, lab: Lab) -> Rounds:
         timer = steps.Steps(lab)

@@ -37,7 +37,6 @@ _SLOWEST_OPERATIONS_PER_S = 100
 
 class SwitchChurn(steps.OnOneSwitch):
     unit_of_work: ClassVar[str] = "operation"
-    programs: ClassVar[tuple[str, ...]] = ("ovs-vswitchd",)
     serial: ClassVar[bool] = True
     operations: Annotated[Count, Field(ge=BATCH, le=1_000_000)] = Field(
         1000, description="In a run of a step."

@@ -182,6 +182,4 @@ def _follow(db: Driver, step: str, last: int, replicate: str, changes: list[Tran
         raise follower.blame("did not follow the database to its last change")
 
 
-SUBJECT = Subject(
-    _run, _STEPS, _metrics(), keeps_data=False, programs=("ovsdb-server", "ovs-vsctl")
-)
+SUBJECT = Subject(_run, _STEPS, _metrics(), keeps_data=False, programs=("ovs-vsctl",))

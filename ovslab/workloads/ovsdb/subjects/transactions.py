@@ -43,6 +43,7 @@ _LONGEST_WAIT_MS = 3_600_000
 def _run(db: Driver) -> Turns:
     db.serve()
     db.load(map(tables.insert_item, range(db.options.rows)))
+    db.service.catch_up()  # Or the other servers hold a part of the rows that differs each time.
     db.add("loaded_mb", db.heap_mb())
     for run in range(1, db.options.runs + 1):
         yield from _small(db, run)
