@@ -8,12 +8,13 @@ from typing import Any
 from markupsafe import Markup
 
 from ovslab import units
-from ovslab.render.figure import INK, Figure, figure, marker, style, wants_log
+from ovslab.render.figure import INK, MUTED, Figure, figure, marker, style, wants_log
 from ovslab.results.model import Chart, Line, Metric, value_text
 
 _MOST_POINTS = 400
-_MOST_SERIES = 12
+_MOST_SERIES = 12  # With a look and a name of their own. The rest are drawn in grey.
 _MOST_NAMED_EVENTS = 4
+_OTHERS: dict[str, Any] = {"color": MUTED, "linewidth": 1}
 _FLOOR: dict[str, Any] = {"color": INK, "linewidth": 1, "linestyle": (0, (1, 2))}
 
 
@@ -72,20 +73,27 @@ def _mark_floor(drawn: Figure, which: str, floor: float | None, ends: list[float
         drawn.log(which)
 
 
+def _others(count: int) -> str:
+    return f"{count:,} others"
+
+
 def cdf(groups: Mapping[str, Sequence[float]], label: str, floor: float | None = None) -> Markup:
     """The share of each group's samples at or under each value."""
     import numpy as np
 
     ends: list[float] = []
     with figure(f"Cumulative distribution of {label}", label, "share of samples (%)") as drawn:
-        for index, (name, values) in enumerate(list(groups.items())[:_MOST_SERIES]):
-            if len(values):
-                shares = np.arange(len(values) + 1) * 100 / len(values)
-                ordered = np.sort([min(values), *values])
-                x, y = _thinned(ordered.tolist(), shares.tolist(), _MOST_POINTS)
-                drawn.axes.step(x, y, where="post", label=name, **style(index))
-                drawn.record(name, ordered[1:], shares[1:])
-                ends += [x[0], x[-1]]
+        filled = [(name, np.sort(values)) for name, values in groups.items() if len(values)]
+        for name, ordered in filled:
+            drawn.record(name, ordered, np.arange(1, len(ordered) + 1) * 100 / len(ordered))
+        curves = [(name, v, style(n)) for n, (name, v) in enumerate(filled[:_MOST_SERIES])]
+        if rest := [ordered for _, ordered in filled[_MOST_SERIES:]]:
+            curves.append((_others(len(rest)), np.sort(np.concatenate(rest)), _OTHERS))
+        for name, ordered, look in curves:
+            shares = np.arange(len(ordered) + 1) * 100 / len(ordered)
+            x, y = _thinned([ordered[0], *ordered], shares.tolist(), _MOST_POINTS)
+            drawn.axes.step(x, y, where="post", label=name, **look)
+            ends += [x[0], x[-1]]
         _mark_floor(drawn, "x", floor, ends)
     return drawn.svg
 
@@ -100,13 +108,18 @@ def scatter(
 ) -> Markup:
     """Each group's (x, y) values as dots, with a faint line at each of `dividers`."""
     ends: list[float] = []
-    shown = [(name, xy) for name, xy in groups.items() if len(xy[1])][:_MOST_SERIES]
+    filled = [(name, xy) for name, xy in groups.items() if len(xy[1])]
+    shown = filled[:_MOST_SERIES]
+    if rest := filled[_MOST_SERIES:]:
+        dots = sorted(dot for _, xy in rest for dot in zip(*xy, strict=True))
+        shown.append((_others(len(rest)), ([x for x, _ in dots], [y for _, y in dots])))
     with figure(f"{y_label} over {x_label}", x_label, y_label) as drawn:
+        for name, values in filled:
+            drawn.record(name, *values)
         for index, (name, values) in enumerate(shown):
             x, y = _thinned(*values, 2 * _MOST_POINTS // len(shown))
-            color = style(index)["color"]
+            color = (style(index) if index < _MOST_SERIES else _OTHERS)["color"]
             drawn.axes.plot(x, y, marker(index), label=name, color=color, markersize=2.5)
-            drawn.record(name, *values)
             ends += [min(y), max(y)]
         _draw_marks(drawn, marks, first_style=len(shown))
         for divider in dividers if len(dividers) <= 30 else ():
@@ -128,6 +141,9 @@ def plot(chart: Chart, marks: Marks = NO_MARKS) -> Markup:
                 x, y = _thinned([float(x) for x in line.x], line.y, _MOST_POINTS)
                 dots = marker(index) if len(y) <= 40 else ""
                 drawn.axes.plot(x, y, label=line.label, marker=dots, markersize=4, **style(index))
+            for index, line in enumerate(rest := chart.lines[_MOST_SERIES:]):
+                x, y = _thinned([float(x) for x in line.x], line.y, _MOST_POINTS // 10)
+                drawn.axes.plot(x, y, label="" if index else _others(len(rest)), **_OTHERS)
             if chart.log_x:
                 drawn.log("x")
             elif all(float(x).is_integer() for line in chart.lines for x in line.x):

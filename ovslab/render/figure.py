@@ -155,9 +155,9 @@ def figure(
                 axis.set_major_formatter(_tick)
         handles, labels = drawn.axes.get_legend_handles_labels()
         if labels:
-            labels = [_clip(label) for label in labels[:12]]
+            labels = [_clip(label) for label in labels]
             columns = max(1, round(size[0] * 13) // (max(map(len, labels)) + 8))
-            canvas.legend(handles[:12], labels, loc="outside upper left", ncols=columns)
+            canvas.legend(handles, labels, loc="outside upper left", ncols=columns)
         text = io.StringIO()
         canvas.savefig(text, format="svg", transparent=True, metadata={"Date": None})
         if (exports := _exports.get()) is not None:

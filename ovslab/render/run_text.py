@@ -1,10 +1,13 @@
 """A run or a sweep, in words and for the terminal."""
 
 import statistics
+from collections import Counter
 from collections.abc import Mapping
 
+from ovslab.errors import name_list
 from ovslab.render import profile_text, text
 from ovslab.render.text import STAGES
+from ovslab.results.criterion import OUTAGE
 from ovslab.results.metrics import OF_EVERY_RUN
 from ovslab.results.model import Metric, Run, Summary, Sweep, Trial
 from ovslab.stats.estimate import STATISTICS
@@ -15,30 +18,52 @@ _MOST_ROWS, _MOST_TRIALS, _MOST_POINTS = 30, 5, 8
 
 
 def headline(result: Run | Sweep) -> str:
-    name, metric = next(iter(result.metric_info.items()))
+    """It leads with what the experiment judges."""
     if isinstance(result, Sweep):
-        return _sweep_headline(result, name, metric)
-    summary = result.metrics.get(name)
-    if not summary or not summary.n:
+        name = next(n for n in (*result.featured, *result.metric_info) if n in result.metric_info)
+        said = f"Never recovered at {name_list(result.unrecovered)}. " * bool(result.unrecovered)
+        return said + _sweep_headline(result, name, result.metric_info[name])
+    judged = next(iter(result.spec.get("judge", [])), {"metric": result.main_metric})
+    parts = [_figure(result, judged["metric"], judged.get("stat"))]
+    if judged["metric"] != result.main_metric and (not parts[0] or result.main_metric == "rtt_ms"):
+        parts.append(_figure(result, result.main_metric))
+    if not any(parts):
         return "Nothing was measured"
-    median, p95 = (format_quantity(v, metric.unit) for v in (summary.median, summary.p95))
-    tail = f", p95 {p95}" if metric.better == "lower" and summary.n >= 20 else ""
-    floor = f" (floor {result.floor_ms:g} ms)" if result.floor_ms else ""
-    return f"Median {metric.label} {median}{tail}{floor}{_interruptions(result)}"
+    parts += _interruptions(result, judged["metric"])
+    if stuck := len(result.unrecovered):
+        count = len(result.valid_trials)
+        parts.insert(0, "never recovered" + f" in {stuck} of {count} trials" * (stuck < count))
+    line = "; ".join(filter(None, parts))
+    return line[0].upper() + line[1:]
 
 
-def _interruptions(run: Run) -> str:
+def _figure(run: Run, name: str, stat: str | None = None) -> str:
+    summary, metric = run.metrics.get(name), run.metric_info.get(name)
+    if not summary or not summary.n or not metric:
+        return ""
+    stat = stat or ("mean" if metric.unit == "%" else "median")
+    amount, p95 = (format_quantity(v, metric.unit) for v in (getattr(summary, stat), summary.p95))
+    if name == OUTAGE:
+        is_open = bool(run.unrecovered)
+        return f"{stat} " * (summary.n > 1) + f"outage {'at least ' * is_open}{amount}"
+    has_tail = metric.better == "lower" and summary.n >= 20 and stat != "p95"
+    floor = f" (floor {run.floor_ms:g} ms)" if run.floor_ms and name == run.main_metric else ""
+    return f"{stat} {metric.label} {amount}{f', p95 {p95}' * has_tail}{floor}"
+
+
+def _interruptions(run: Run, judged: str) -> list[str]:
     """Lost probes leave no RTT, so a headline without them would flatter the run."""
     lost, sent = (run.counters.get(name, 0) for name in ("lost", "sent"))
-    outage, text = run.metrics.get("outage_ms"), ""
-    if outage and lost and sent:
-        text = f"; {lost:,} of {sent:,} probes lost"
-    if outage and outage.n and (lost or "outage_ms" in run.featured):
-        typical = "median outage" if outage.n > 1 else "outage"
-        text += f"{',' if text else ';'} {typical} {format_quantity(outage.median, 'ms')}"
-    if "first_packet_ms" in run.featured and (first := run.metrics.get("first_packet_ms")):
-        text += f"; first packet {format_quantity(first.median, 'ms')}"
-    return text
+    parts = [f"{lost:,} of {sent:,} probes lost"] if OUTAGE in run.metrics and lost and sent else []
+    if judged != OUTAGE and (lost or OUTAGE in run.featured):
+        parts.append(_figure(run, OUTAGE))
+    first = run.metrics.get("first_packet_ms")
+    if first and "first_packet_ms" in run.featured and judged != "first_packet_ms":
+        return [
+            ", ".join(filter(None, parts)),
+            f"first packet {format_quantity(first.median, 'ms')}",
+        ]
+    return [", ".join(filter(None, parts))]
 
 
 def event_rows(run: Run) -> list[list[str]]:
@@ -109,6 +134,9 @@ def _run_figures(run: Run) -> list[str]:
         parts.append(f"Trial {last.number}:\n{text.table(table[: _MOST_ROWS + 1], left=0)}{more}")
     by_trial = {f"trial {t.number}": t.facts for t in run.valid_trials[-_MOST_TRIALS:]}
     parts.append(text.table(fact_rows(by_trial, without="first_packet_ms")))
+    said = Counter(line for trial in run.valid_trials for line in trial.complaints or ())
+    rows = [[count, line] for line, count in said.most_common(_MOST_TRIALS)]
+    parts.append(text.table([["trials", "the daemons logged"], *rows], left=2) if rows else "")
     return [*parts, ", ".join(facts)]
 
 

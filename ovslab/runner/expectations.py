@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ovslab import units
 from ovslab.errors import suggest
+from ovslab.results.criterion import OUTAGE
 from ovslab.results.model import Expectation, Metric, Run
 from ovslab.schema.experiment import Limit
 from ovslab.schema.model import Invalid, fold
@@ -28,6 +29,8 @@ class Bound:
             found = getattr(run.metrics.get(self.group), self.figure, None)
         met = found is not None and (found <= self.value if self.upper else found >= self.value)
         shown = "not measured" if found is None else f"{found:.6g} {self.unit}".strip()
+        if self.group == OUTAGE and self.upper and run.unrecovered:
+            met, shown = False, "without end"
         side, limit = "most" if self.upper else "least", f"{self.value:g} {self.unit}".strip()
         text = f"{self.group}.{self.figure} is {shown}; expected at {side} {limit}"
         return Expectation(text=text, met=met)

@@ -119,6 +119,7 @@ def _sweep(plan: Plan, values: list[dict[str, Any]], runs: list[Run]) -> Sweep:
         point = Point(values=chosen, metrics=run.metrics, valid=run.valid, folder=f"point-{number}")
         point.facts = run.valid_trials[-1].facts if run.valid_trials else {}
         sweep.points.append(point)
+        sweep.unrecovered += [point.label] * bool(run.unrecovered)
         for warning in run.warnings:
             warned.setdefault(warning, []).append(point.label)
         sweep.problems += [f"{point.label}: {problem}" for problem in run.problems]

@@ -34,10 +34,10 @@ def rtts(trial, start=0, end=1e9):
 
 
 def test_fast_failover_from_the_command_line_to_the_figures():
-    said = cli.ovslab(
-        "run", "failover_groups", "--set", "trials=1", "--explain", "--out", "r"
-    ).stdout
-    assert re.search(r"\d+ of 150 probes lost, outage \S+ ms", said)
+    # So often that one is always on the link when it fails.
+    dense = cli.sets("trials=1", "workload.interval=2ms", "workload.count=300")
+    said = cli.ovslab("run", "failover_groups", *dense, "--explain", "--out", "r").stdout
+    assert re.search(r"^Outage \S+ ms; .*; \d+ of 300 probes lost", said)
     run = ovslab.load_result("r")
     (trial,), lost = run.trials, run.samples(LOST_PROBE)["time_s"]
     (event,) = trial.events

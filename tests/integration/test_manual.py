@@ -38,7 +38,7 @@ def test_the_tutorial_and_then_the_readme(debian_cache):
     Path("bin/python").symlink_to("/usr/bin/python3")  # What `sudo` leaves of a venv.
     said = follow("docs/tutorial.md", debian_cache)
     assert "packet_in 0" in said
-    assert len(re.findall(r"probes lost, median outage \S+ ms", said)) == 2
+    assert len(re.findall(r"Median outage \S+ ms; median RTT", said)) == 2
     assert list(Path("figures").glob("*.pdf"))
     assert "exit code 1" in said
     assert "Take it slowly" in Path("search/report.txt").read_text()

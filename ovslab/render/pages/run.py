@@ -23,7 +23,7 @@ def standing(result: Run | Sweep) -> tuple[str, Literal["good", "bad", "unsure",
     if result.interrupted:
         return "interrupted", "unsure"
     if not result.expectations:
-        return "", "plain"
+        return "", "bad" if result.unrecovered else "plain"
     met = all(expectation.met for expectation in result.expectations)
     return ("as expected", "good") if met else ("expectation failed", "bad")
 
