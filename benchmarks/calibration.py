@@ -1,6 +1,6 @@
 """How often the search and the verdicts are wrong, on noise recorded from real trials.
 
-    python -m benchmarks.calibration [--histories N] [--noise FILE]...
+    python -m benchmarks.calibration [--histories N] [--suites N] [--noise FILE]...
 
 The real search and the real paired test run on simulated histories, whose trials are replayed
 from `benchmarks.recordings`. Plain bisection runs beside them, with one trial of each commit and
@@ -8,6 +8,8 @@ a threshold half way between the ends.
 
 By default it replays the pairs that `benchmarks.verdict_speed --record` took, idle and beside
 CPU hogs. noise.csv holds trials that ran one after the other.
+
+`benchmarks.suite_calibration` then does the like for a whole suite. A count of 0 leaves a part out.
 """
 
 import argparse
@@ -18,14 +20,15 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import recordings
+from benchmarks import recordings, suite_calibration
 from benchmarks.recordings import Replaying, Row
 from benchmarks.targets import Targets
 from ovslab.comparison.paired import PairedTest
 from ovslab.measure.journal import Journal
 from ovslab.measure.keys import TrialKey
 from ovslab.measure.session import Session
-from ovslab.stats.verdict import AB_PAIRS, Rule
+from ovslab.stats.sequential import AB_PAIRS
+from ovslab.stats.verdict import Rule
 from tests.support.simulated import SimulatedMachine, line, named
 
 COMMITS = 700
@@ -112,11 +115,15 @@ def report(path: Path, histories: int, targets: Targets) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--histories", type=int, default=1000, help="with a step, and without")
+    parser.add_argument("--suites", type=int, default=500, help="with no change")
     parser.add_argument("--noise", type=Path, action="append")
     arguments = parser.parse_args()
     targets = Targets()
     for path in arguments.noise or [recordings.PAIRS, recordings.PAIRS_OVERLOADED]:
-        report(path, arguments.histories, targets)
+        if arguments.histories:
+            report(path, arguments.histories, targets)
+    if arguments.suites:
+        suite_calibration.report(arguments.suites, targets)
     targets.exit()
 
 

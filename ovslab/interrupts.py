@@ -1,13 +1,20 @@
-"""Turns Ctrl-C, SIGTERM and a hang-up into one KeyboardInterrupt, at a moment when that is safe."""
+"""Turns Ctrl-C, SIGTERM and a hang-up into one KeyboardInterrupt, at a moment when that is safe.
+
+Ctrl-Z ends the labs before we stop: they are in sessions of their own, and would run on.
+"""
 
 import contextlib
 import math
+import os
 import signal
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import FrameType
+from typing import TypeVar
 
+T = TypeVar("T")
 _ECHO_SECONDS = 1  # A closed terminal, `sudo` and `timeout` each deliver one signal twice.
 _RETRY_SECONDS = 0.01
 
@@ -44,6 +51,34 @@ def held() -> Iterator[None]:
         raise KeyboardInterrupt
 
 
+class _Suspended(BaseException):
+    pass
+
+
+def again_after_suspension(work: Callable[[], T]) -> T:
+    """Ctrl-Z breaks `work` off, so that it ends its labs and frees the machine. `fg` repeats it."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTSTP) != signal.SIG_DFL:
+        return work()
+    while True:
+        try:
+            try:
+                signal.signal(signal.SIGTSTP, _on_suspension)
+                return work()
+            finally:
+                signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        except _Suspended:
+            os.kill(os.getpid(), signal.SIGTSTP)
+
+
+def _on_suspension(number: int, frame: FrameType | None) -> None:
+    if signal.getsignal(signal.SIGTSTP) == signal.SIG_DFL:  # The work ended while we waited.
+        os.kill(os.getpid(), signal.SIGTSTP)
+    elif not _waits_for_import(_on_suspension, frame):
+        signal.signal(signal.SIGTSTP, signal.SIG_IGN)
+        raise _Suspended
+
+
 def _on_signal(number: int, frame: FrameType | None) -> None:
     if time.monotonic() - _state.last < _ECHO_SECONDS:
         return
@@ -55,12 +90,19 @@ def _interrupt(_: int, frame: FrameType | None) -> None:
     if _state.holding and not _state.held:
         _state.held = True
         return
-    # An import that is broken off leaves a C extension half made, and the next one crashes.
+    if not _waits_for_import(_interrupt, frame):
+        _state.last = time.monotonic()
+        raise KeyboardInterrupt
+
+
+def _waits_for_import(
+    handler: Callable[[int, FrameType | None], None], frame: FrameType | None
+) -> bool:
+    """An import that is broken off leaves a C extension half made, and the next one crashes."""
     while frame:
         if frame.f_code.co_filename == "<frozen importlib._bootstrap>":
-            signal.signal(signal.SIGALRM, _interrupt)
+            signal.signal(signal.SIGALRM, handler)
             signal.setitimer(signal.ITIMER_REAL, _RETRY_SECONDS)
-            return
+            return True
         frame = frame.f_back
-    _state.last = time.monotonic()
-    raise KeyboardInterrupt
+    return False

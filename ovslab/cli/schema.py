@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ovslab.cli import output
-from ovslab.files import write_file
+from ovslab.files import write_own_file
 
 
 def command(
@@ -18,5 +18,6 @@ def command(
 
     makers = {"experiment": experiment_schema, "topology": topology_schema, "suite": suite_schema}
     for name, make in makers.items():
-        write_file(out / f"{name}.schema.json", json.dumps(make(), indent=1) + "\n")
+        text = json.dumps(schema := make(), indent=1) + "\n"
+        write_own_file(out / f"{name}.schema.json", text, mark=f'"title": "{schema["title"]}"')
         output.show(str(out / f"{name}.schema.json"))

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +21,12 @@ from ovslab.measure.local import LocalExecutor, Side
 from ovslab.measure.session import Session
 from ovslab.observers import capturing
 from ovslab.progress import SILENT, Progress
+from ovslab.redaction import redacted
 from ovslab.results.comparison import Comparison, ComparisonTable
 from ovslab.runner.bench import RunOptions, describe
 from ovslab.runner.plan import Plan, load_plan
 from ovslab.runner.suite import Suite, load_suite, why_skipped
-from ovslab.stats.verdict import AB_PAIRS
+from ovslab.stats.sequential import AB_PAIRS
 
 
 def ab(
@@ -74,7 +76,7 @@ def ab(
     is_suite = any(isinstance(one, Suite) for one in loaded)
     options.one_sided |= is_suite
     points = [
-        (point, ours, theirs, options.criteria(ours, theirs))
+        (point, replace(ours, pox=pox), replace(theirs, pox=pox), options.criteria(ours, theirs))
         for plan in plans
         for point, ours, theirs in _points(plan, base_settings, head_settings)
     ]
@@ -82,11 +84,14 @@ def ab(
     abilities()  # Fail before the first build, not after it.
 
     def labels(base: str, head: str) -> tuple[str, str]:
-        base = base_name or " ".join([base, *base_settings])
-        head = head_name or " ".join([head, *head_settings])
+        base = base_name or " ".join([redacted(base), *base_settings])
+        head = head_name or " ".join([redacted(head), *head_settings])
         return (f"{base} (base)", f"{head} (head)") if base == head else (base, head)
 
-    chosen = (ab_builds.each_commit if each else ab_builds.as_given)(base, head, options)
+    if each:
+        chosen = ab_builds.each_commit(base, head, options)
+    else:
+        chosen = ab_builds.as_given(base, head, options, [*base_settings] != [*head_settings])
     rows: list[Row] = []
     for builds, (point, ours, theirs, criteria) in itertools.product(chosen, points):
         number = f" {len(rows) + 1}" * (len(chosen) * len(points) > 1)
@@ -95,12 +100,13 @@ def ab(
         about = {"experiment": ours.name, "point": point, **builds.about}
         key = TrialKey("ab", f"base{number}", f"head{number}")
         row = Row(key, sides, criteria, about, builds.warnings, builds.failure, builds.twins())
+        row.untested = builds.untested if ours.fingerprint == theirs.fingerprint else None
         rows.append(in_a_suite(row, builds, options) if is_suite else row)
 
     session = session_of(rows, RunOptions(pox, capturing(explain)), options)
     name, named = "+".join(dict.fromkeys(one.name for one in loaded)), labels(base, head)
     heading = ComparisonTable(
-        name=name, base=named[0], head=named[1], command=command, suite=is_suite
+        name=name, base=named[0], head=named[1], command=options.command, suite=is_suite
     )
     if any(run.environment["datapath"] == "kernel" for row in rows for run in row.runs):
         heading.warn(*ab_builds.unmeasured_module(base, head, options))
@@ -115,13 +121,14 @@ def ab(
 
 
 def in_a_suite(row: Row, builds: ab_builds.Builds, options: Options) -> Row:
-    """Leaves it out if its sides are alike, or if one of them is too old for it."""
+    """Leaves it out if its sides are alike, or its base is too old. A head may not be."""
     ours, theirs = (side.plan for side in row.sides)
     if ours.fingerprint == theirs.fingerprint:
-        row.twins = builds.twins(ours.workload.programs)
+        row.twins = builds.twins(ours.programs)
     if row.is_open:
-        too_old = why_skipped(ours, builds.base) or why_skipped(theirs, builds.head)
-        row.skipped = options.leaves_out(theirs) or too_old
+        row.skipped = options.leaves_out(theirs) or why_skipped(ours, builds.base)
+    if row.is_open and (lack := why_skipped(theirs, builds.head)):
+        row.failure = f"The base can run it, and the head cannot: {lack}"
     return row
 
 

@@ -1,6 +1,6 @@
 """Which builds `ab` compares: the two it was given, or each commit and its parent."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -24,18 +24,25 @@ class Builds:
     base: Installation
     head: Installation
     about: dict[str, str] = field(default_factory=dict)  # The head's commit and its subject.
-    failure: str | None = None  # The commit does not build; `head` is then `base` again.
+    failure: str | None = None  # Of the head. If it does not build, `head` is `base` again.
     warnings: tuple[str, ...] = ()
+    unbuilt: Sequence[str] = ()  # Says which changed sources are in no program.
 
-    def twins(self, measured: Sequence[str] | None = None) -> str | None:
-        """Why there is nothing to measure. A suite gives the programs that an experiment does.
+    @property
+    def untested(self) -> str | None:
+        """Why no trial could show the change: all of it lies in source that is not built."""
+        is_unbuilt = self.unbuilt and self._same_programs == set(PROGRAMS)
+        return self.unbuilt[0] if is_unbuilt else None
+
+    def twins(self, run: Set[str] | None = None) -> str | None:
+        """Why there is nothing to measure. A suite gives the programs that an experiment runs.
 
         Without that, two builds that the user named are measured even if they are one and the same.
         """
         if self.about and self.base.stamp == self.head.stamp:
-            return "builds into the same programs as its parent"
-        if measured is not None and self._same_programs.issuperset(measured or PROGRAMS):
-            return "Not run, since the programs that it measures are the same on both sides."
+            return "Not run, since it builds into the same programs as its parent."
+        if run is not None and self._same_programs.issuperset(run):
+            return "Not run, since the programs that it runs are the same on both sides."
         return None
 
     @cached_property
@@ -57,7 +64,7 @@ class Builds:
         }
 
 
-def as_given(base: str, head: str, options: Options) -> list[Builds]:
+def as_given(base: str, head: str, options: Options, differ_in_settings: bool) -> list[Builds]:
     if series := _series(base, head, options):
         series[0].check_submodules([series[0].resolve(rev) for rev in series[1:]])
     knows_edits = bool(series and WORKTREE in series[1:])
@@ -65,10 +72,28 @@ def as_given(base: str, head: str, options: Options) -> list[Builds]:
         text: resolve_build(text, options.build, options.progress, knows_edits)
         for text in dict.fromkeys([base, head])
     }
-    sides, warnings = (builds[base], builds[head]), []
+    sides, warnings, unbuilt = (builds[base], builds[head]), [], []
     if options.vary == "ovs":
-        warnings = flag_warnings(*sides) + (unbuilt_warnings(series[0], *sides) if series else [])
-    return [Builds(*sides, warnings=tuple(warnings))]
+        unbuilt = unbuilt_warnings(series[0], *sides) if series else []
+        warnings = flag_warnings(*sides) + unbuilt
+    if options.build and options.build.patch and sides[0].stamp == sides[1].stamp:
+        both = "--patch is applied to both sides, which build into the same programs."
+        trees = {series[0].tree(rev) for rev in series[1:]} if series else {base, head}
+        if len(trees) == 1 and not differ_in_settings:
+            raise InputError(f"{both} To test a patch, apply it, and give --head REPO@{WORKTREE}.")
+        warnings.append(f"{both} This does not test the patch.")
+    return [
+        Builds(
+            *sides, failure=_unreadable_version(*sides), warnings=tuple(warnings), unbuilt=unbuilt
+        )
+    ]
+
+
+def _unreadable_version(base: Installation, head: Installation) -> str | None:
+    """Its lab would be set up as for the oldest releases, and so differ from the base's."""
+    if base.release and not head.release:
+        return f"{head.label} does not run: `ovs-vswitchd --version` gives no version."
+    return None
 
 
 def each_commit(base: str, head: str, options: Options) -> list[Builds]:
@@ -107,11 +132,11 @@ def each_commit(base: str, head: str, options: Options) -> list[Builds]:
                 f"The parent of {commit[:9]} does not build, so {parent[:9]} stands in."
             )
         after = build.installation or before.titled(commit[:9])
-        if options.vary == "ovs":
-            warnings += unbuilt_warnings(repository, before, after)
+        unbuilt = unbuilt_warnings(repository, before, after) if options.vary == "ovs" else []
         failure = build.failure and f"does not build: {build.failure}"
+        failure = failure or _unreadable_version(before, after)
         about = {"commit": commit, "subject": repository.commit(commit).subject}
-        chosen.append(Builds(before, after, about, failure, tuple(warnings)))
+        chosen.append(Builds(before, after, about, failure, (*warnings, *unbuilt), unbuilt))
     if high in ("HEAD", "@") and repository.edited_files():
         edits = (
             "HEAD leaves out the uncommitted edits. To add them as a last commit, use @WORKTREE."

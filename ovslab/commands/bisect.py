@@ -19,7 +19,7 @@ from ovslab.runner.plan import Plan
 from ovslab.runner.suite import load_suite
 from ovslab.search.bisect.bisector import Bisector
 from ovslab.search.bisect.commit_range import CommitRange
-from ovslab.stats.verdict import SEARCH_PAIRS
+from ovslab.stats.sequential import SEARCH_PAIRS
 
 
 def bisect(
@@ -64,10 +64,7 @@ def bisect(
         where: dict[str, Any] = {"find": find, "first_parent": first_parent, "paths": paths}
         where |= {"profile": profile}
         search: Any = functools.partial(bisect, repo=repo, good=good, bad=bad, **where)
-        location = builder.repository.location
-        return SuiteBisector(
-            suite, options, commits, location, find, builder.search_identity, search
-        ).run()
+        return SuiteBisector(suite, options, commits, str(repo), builder, find, search).run()
     plan = options.one_point(experiment)
     plan.control()  # A twin that does not load is better known now.
     criteria, builder = options.criteria(plan), options.builder(repo)
@@ -79,4 +76,4 @@ def bisect(
         place = pox or os.environ.get("POX_HOME"), executor.one_machine
         keys = [fingerprint(key, *place) for key in job.keys]
         folder = journal.folder_for(f"bisect-{plan.name}", keys, out, fresh)
-        return job.run(folder, options.deadline, command, keys)
+        return job.run(folder, options.deadline, options.command, keys)

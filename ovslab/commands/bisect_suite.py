@@ -1,12 +1,12 @@
 """Searches with a suite: compares the ends, then follows each change with its cheapest sign."""
 
 import os
-import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ovslab.builds.builder import Builder
 from ovslab.builds.cache import fingerprint
 from ovslab.commands.ab import ab
 from ovslab.commands.options import Options
@@ -18,7 +18,7 @@ from ovslab.results.bisection import Bisection, Culprit, End, Sought
 from ovslab.results.comparison import ComparisonTable, MetricVerdict
 from ovslab.results.suite_search import Part, SuiteBisection
 from ovslab.runner.plan import Plan
-from ovslab.runner.suite import Suite
+from ovslab.runner.suite import Suite, why_skipped
 from ovslab.search.bisect.commit_range import CommitRange
 
 R = TypeVar("R", Bisection, ComparisonTable)
@@ -33,16 +33,18 @@ class SuiteBisector:
     suite: Suite
     options: Options
     commits: CommitRange
-    location: str
+    repo: str  # As it was given, with any password.
+    builder: Builder
     find: Sought
-    identity: object  # Of the builds.
     bisect: Callable[..., Bisection]  # Takes a plan, and options by name.
     _at_culprits: dict[tuple[str, str], list[MetricVerdict]] = field(default_factory=dict)
 
     def run(self) -> SuiteBisection:
         options, commits = self.options, self.commits
-        asked = [(p.fingerprint, criteria_name(options.criteria(p))) for p in self.suite.plans]
-        key = fingerprint(asked, self.find, self.identity, sorted(commits.eligible), commits.good)
+        plans = [replace(plan, pox=options.pox) for plan in self.suite.plans]
+        asked = [(plan.fingerprint, criteria_name(options.criteria(plan))) for plan in plans]
+        builds = self.builder.search_identity
+        key = fingerprint(asked, self.find, builds, sorted(commits.eligible), commits.good)
         self.folder = journal.folder_for(
             f"bisect-{self.suite.name}", [key], options.out, options.fresh
         )
@@ -52,7 +54,7 @@ class SuiteBisector:
             command=options.command,
             key=key,
             find=self.find,
-            repo=self.location,
+            repo=self.builder.repository.location,
             good=End(name=commits.names[0], commit=commits.good),
             bad=End(name=commits.names[1], commit=commits.bad),
         )
@@ -70,8 +72,8 @@ class SuiteBisector:
         return result
 
     def _search(self) -> None:
-        result = self.result
-        result.ends = ends = self._compare("ends", self.suite, self.commits.good, self.commits.bad)
+        result, suite = self.result, self._runnable()
+        result.ends = ends = self._compare("ends", suite, self.commits.good, self.commits.bad)
         result.ends_folder = os.path.relpath(str(ends.path), self.folder)
         result.warn(*ends.warnings)
         self._require_finished(ends)
@@ -79,7 +81,7 @@ class SuiteBisector:
         if not moved and ends.exit_code == Exit.CANNOT_MEASURE:
             raise MeasureError(f"{ends.worst.name}: {ends.worst.failure or ends.worst.skipped}")
         for index in sorted(moved, key=lambda n: _seconds(Path(str(ends.path), ends.folder_of(n)))):
-            row, plan = ends.comparisons[index], self.suite.plans[index]
+            row, plan = ends.comparisons[index], suite.plans[index]
             worse = [one for one in row.judged if one.verdict == "regression"]
             searches = len(result.parts)
             for move in sorted(worse, key=lambda one: one.metric != row.metric):
@@ -89,6 +91,15 @@ class SuiteBisector:
                 remark = "It moved too, and the commits found account for that."
                 result.parts.append(Part(experiment=plan.name, remark=remark))
 
+    def _runnable(self) -> Suite:
+        """In a search for a fix the older end is the head, which would fail for its age."""
+        older = self.find == "improvement" and self.builder.build(self.commits.good).installation
+        reasons = {plan.name: older and why_skipped(plan, older) for plan in self.suite.plans}
+        if all(reasons.values()):
+            raise MeasureError(next(iter(reasons.values())))
+        self.result.warn(*(f"{name} is left out: {why}" for name, why in reasons.items() if why))
+        return replace(self.suite, plans=[p for p in self.suite.plans if not reasons[p.name]])
+
     def _follow(self, plan: Plan, move: MetricVerdict | None) -> None:
         """Without a `move`, the search follows the metric that leads between the ends."""
         own: dict[str, Any] = {}
@@ -97,7 +108,7 @@ class SuiteBisector:
         title = f"{plan.name} {move.metric}" if move else plan.name
         self.options.progress.say(f"searching with {title}")
         found = self._once(
-            f"bisect-{title}",
+            f"bisect-{self.suite.folders[plan.name]}" + (f"_{move.metric}" if move else ""),
             Bisection,
             lambda out: self.bisect(plan, **self.options.for_a_part(out) | own),
         )
@@ -131,7 +142,8 @@ class SuiteBisector:
         last = culprit.candidates[-1]
         if (plan.name, last) not in self._at_culprits:
             alone = Suite(plan.name, "", [plan])
-            table = self._compare(f"at-{last[:9]}-{plan.name}", alone, culprit.parent, last)
+            name = f"at-{last[:9]}-{self.suite.folders[plan.name]}"
+            table = self._compare(name, alone, culprit.parent, last)
             self._require_finished(table)
             self._at_culprits[plan.name, last] = table.comparisons[0].judged
         return self._at_culprits[plan.name, last]
@@ -139,7 +151,7 @@ class SuiteBisector:
     def _compare(self, name: str, suite: Suite, older: str, newer: str) -> ComparisonTable:
         """What is sought comes out as a regression."""
         commits = (older, newer) if self.find == "regression" else (newer, older)
-        base, head = (f"{self.location}@{commit}" for commit in commits)
+        base, head = (f"{self.repo}@{commit}" for commit in commits)
 
         def compare(out: Path) -> ComparisonTable:
             shared = self.options.for_a_part(out)
@@ -153,10 +165,13 @@ class SuiteBisector:
         return self._once(name, ComparisonTable, compare)
 
     def _once(self, name: str, model: type[R], make: Callable[[Path], R]) -> R:
-        """A part that an earlier call finished is not measured again."""
-        out = self.folder / re.sub(r"[^\w.+-]+", "_", name)
+        """A part that an earlier call finished is not measured again, but for rows that failed."""
+        out = self.folder / name
         if store.is_result(out) and (saved := store.load(out, model)).finished:
-            return saved
+            if not any(row.failure for row in getattr(saved, "comparisons", ())):
+                return saved
+            saved.finished = False
+            store.save(saved, out)
         return make(out)
 
     def _require_finished(self, part: Bisection | ComparisonTable) -> None:

@@ -46,6 +46,10 @@ def compare(
     }
     stated = runs[1].spec.get("judge", [])
     criteria = Criteria.choose(shared, metric, stat, threshold, stated, one_sided)
+    if not metric:  # A guard that only the base has is not cleared either.
+        own = Criteria.choose(runs[0].metric_info).guards
+        lacking = (guard for guard in own if guard.info.guard and guard.metric not in shared)
+        criteria = replace(criteria, guards=(*criteria.guards, *lacking))
     if all(
         run.valid and _is_column(run) and len(run.values(run.main_metric)) == len(run.trials)
         for run in runs

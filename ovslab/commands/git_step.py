@@ -53,7 +53,7 @@ def judge_commit(checkout: Path, experiment: str, options: Options) -> tuple[Mar
         raise KeyboardInterrupt
     comparison = table.worst
     row = rows[table.comparisons.index(comparison)]
-    if row.failure and not row.runs[0].trials[-1].valid:
+    if row.failure and row.runs and not row.runs[0].trials[-1].valid:
         raise MeasureError(f"the good end does not run: {row.runs[0].trials[-1].first_problem}")
     marks: dict[str, Mark] = {"regression": "bad", "inconclusive": "skip"}
     return marks.get(comparison.verdict, "good"), f"{comparison.name}: " * bool(suite) + headline(

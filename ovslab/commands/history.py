@@ -1,7 +1,5 @@
 """Measures a range of commits, and reports where the metric changed."""
 
-import functools
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,13 +8,14 @@ from ovslab.builds.options import BuildOptions
 from ovslab.commands.history_suite import SuiteWatch
 from ovslab.commands.options import Options
 from ovslab.progress import SILENT, Progress
+from ovslab.results import store
 from ovslab.results.history import History
 from ovslab.results.suite_search import SuiteHistory
 from ovslab.runner.plan import Plan
 from ovslab.runner.suite import Suite, load_suite
 from ovslab.search.history.selection import Selection
 from ovslab.search.history.watch import Watch
-from ovslab.stats.verdict import SEARCH_PAIRS
+from ovslab.stats.sequential import SEARCH_PAIRS
 
 
 def history(
@@ -54,27 +53,25 @@ def history(
     if isinstance(loaded, Suite):
         options.require_use(loaded.plans, is_suite=True)
     for plan in loaded.plans if isinstance(loaded, Suite) else [loaded]:
-        criteria = options.criteria(plan)
+        options.criteria(plan)  # Bad flags fail before the repository is read.
     builder = options.builder(repo)
     selection = Selection.read(builder.repository, revisions, every, tags)
-    folder = out or Path("results", "history-" + re.sub(r"[^\w.+-]+", "_", loaded.name))
+    folder = out or Path("results", store.folder_name(f"history-{loaded.name}"))
+
+    def watch_of(plan: Plan, place: Path) -> Watch:
+        parts = options.one_point(plan), options.criteria(plan), selection, builder
+        return Watch(*parts, place, reference, bisect, max_pairs)
+
     if isinstance(loaded, Suite):
-        where: dict[str, Any] = {
-            "every": every,
-            "tags": tags,
-            "reference": reference,
-            "bisect": bisect,
-        }
-        each: Any = functools.partial(history, repo=repo, revisions=revisions, **where)
         result = SuiteHistory(
             name=loaded.name,
             description=loaded.description,
-            command=command,
+            command=options.command,
             repo=builder.repository.location,
             range=selection.text,
         )
         oldest = None if scheduler else builder.build(reference or selection.line[0]).installation
-        return SuiteWatch(loaded, options, result, folder, oldest, each, deliver).run()
-    watch = Watch(plan, criteria, selection, builder, folder, reference, bisect, max_pairs)
-    with options.executor(builder, plan, watch.commits_needed()) as executor:
-        return watch.run(executor, options.deadline, progress, command, deliver)
+        return SuiteWatch(loaded, options, result, folder, oldest, watch_of).run(deliver)
+    watch = watch_of(loaded, folder)
+    with options.executor(builder, watch.plan, watch.commits_needed()) as executor:
+        return watch.run(executor, options.deadline, progress, options.command, deliver)

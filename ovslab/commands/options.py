@@ -4,7 +4,7 @@ import contextlib
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +18,12 @@ from ovslab.measure.cluster.endpoint import Endpoint
 from ovslab.measure.executor import Executor
 from ovslab.measure.local import LocalExecutor
 from ovslab.progress import SILENT, Progress
+from ovslab.redaction import redacted
 from ovslab.results.criterion import Criteria
 from ovslab.runner.bench import RunOptions
 from ovslab.runner.plan import Plan, load_plan
 from ovslab.schema.controller import BUILD
-from ovslab.stats.verdict import AB_PAIRS, FEWEST_PAIRS
+from ovslab.stats.sequential import AB_PAIRS, FEWEST_PAIRS
 
 
 @dataclass
@@ -49,6 +50,7 @@ class Options:
         return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
 
     def __post_init__(self) -> None:
+        self.command = redacted(self.command)
         self.deadline = math.inf if self.budget_s is None else time.monotonic() + self.budget_s
         if self.max_pairs < FEWEST_PAIRS:
             raise InputError(
@@ -69,8 +71,8 @@ class Options:
         flags = self.metric, self.stat, self.threshold
         return Criteria.choose(shared, *flags, plan.spec["judge"], self.one_sided)
 
-    def for_a_part(self, out: Path, among: int = 1) -> dict[str, Any]:
-        """The arguments for one experiment of a suite, with its share of the time that is left."""
+    def for_a_part(self, out: Path) -> dict[str, Any]:
+        """The arguments for one experiment of a suite, with the time that is left."""
         names = [
             "metric",
             "stat",
@@ -83,7 +85,7 @@ class Options:
             "progress",
             "command",
         ]
-        left = None if self.budget_s is None else max(0, self.deadline - time.monotonic()) / among
+        left = None if self.budget_s is None else max(0, self.deadline - time.monotonic())
         return {**{name: getattr(self, name) for name in names}, "budget_s": left, "out": out}
 
     def one_point(self, experiment: str | Path | Plan) -> Plan:
@@ -94,7 +96,7 @@ class Options:
                 f"Choose a point, as in --set {key}={values[0]}."
             )
         self.require_use([plan])
-        return plan
+        return replace(plan, pox=self.pox)
 
     @property
     def vary(self) -> Role:
@@ -104,13 +106,16 @@ class Options:
         """Why the experiment cannot show a change in what is varied."""
         if self.vary == "controller" and not plan.uses_build(self.pox):
             return f"{plan.name} does not use {BUILD}, so all commits would run one controller."
+        is_our_choice = plan.is_shipped and not any("lab.datapath" in s for s in self.settings)
+        if self.vary == "kernel" and plan.experiment.lab.datapath == "netdev" and is_our_choice:
+            return f"{plan.name} runs on the netdev datapath. Add --set lab.datapath=kernel."
         return None
 
     def require_use(self, plans: Sequence[Plan], is_suite: bool = False) -> None:
         """A suite skips the experiments that leave it out, but one must remain."""
         reasons = list(filter(None, map(self.leaves_out, plans)))
         if len(reasons) >= (len(plans) if is_suite else 1):
-            raise InputError(f"{reasons[0]} {WHERE_IT_GOES}")
+            raise InputError(reasons[0] + f" {WHERE_IT_GOES}" * (self.vary == "controller"))
 
     def builder(self, repo: str | Path) -> Builder:
         repository = Repository.open(repo, self.build, self.progress)
@@ -127,7 +132,7 @@ class Options:
             try:
                 yield executor
             finally:
-                executor.rest()
+                executor.close()
             return
         from ovslab.measure.cluster.executor import ClusterExecutor
         from ovslab.measure.cluster.job import Job

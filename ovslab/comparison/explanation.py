@@ -1,5 +1,5 @@
 """Says what differs between two runs: the stage that took a change, the counters that moved, the
-sites that leak, and their experiments and machines.
+sites that leak, the daemons' complaints, and their experiments and machines.
 """
 
 import math
@@ -22,6 +22,7 @@ _PLACES = {
     "unexplained": "where the capture cannot place it",
 }
 _FEWEST_COUNTERS, _MOST_COUNTERS = 3, 6
+_MOST_COMPLAINTS = 5
 _SMALL_COUNT = 5.0  # Added to both sides, so that 0 → 1 does not outrank 100 → 900.
 _LEAST_MOVE = math.log(1.2)
 
@@ -47,6 +48,18 @@ def _new_leaks(tight: Run, leaky: Run, side: str) -> str:
     daemon, _, site = new.most_common(1)[0][0].partition(": ")
     more = {1: "", 2: " One more site leaks."}.get(len(new), f" {len(new) - 1} more sites leak.")
     return f"Only the {side}'s {daemon} leaks what it allocates in {site}.{more}"
+
+
+def new_complaints(base: Run, head: Run) -> list[str]:
+    """What the head's daemons logged and the base's never did. Old results have no record."""
+    if any(trial.complaints is None for trial in base.valid_trials) or not base.valid_trials:
+        return []
+    known = {text for trial in base.valid_trials for text in trial.complaints or ()}
+    said = (text for trial in head.valid_trials for text in trial.complaints or ())
+    return [
+        f"Only the head logged, in {count} of {len(head.valid_trials)} trials: {text}"
+        for text, count in Counter(t for t in said if t not in known).most_common(_MOST_COMPLAINTS)
+    ]
 
 
 def _sentence(stage: str, part: float, total: float) -> str:

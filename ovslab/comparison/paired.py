@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 
 from ovslab.comparison.explanation import is_coverage
@@ -11,10 +11,11 @@ from ovslab.comparison.summary import compare_runs
 from ovslab.measure.keys import TrialKey
 from ovslab.measure.session import Pair, Session
 from ovslab.results.comparison import Comparison
-from ovslab.results.criterion import Criteria
+from ovslab.results.criterion import Criteria, Criterion
 from ovslab.results.model import Run, Trial
 from ovslab.stats.estimate import Estimate, resampled
-from ovslab.stats.verdict import FEWEST_PAIRS, Judgement, Rule, judge_pairs, looks
+from ovslab.stats.sequential import FEWEST_PAIRS, looks
+from ovslab.stats.verdict import Judgement, Rule, judge_pairs
 
 _LEAST_SAMPLING_SHARE = 0.85  # Of a trial's time.
 _INSIDE_SHARE = 0.6  # Of the variance between pairs.
@@ -34,6 +35,11 @@ class PairedTest:
     count: int = 0  # Of the whole ones.
     verdicts: Verdicts = field(init=False)
 
+    def __post_init__(self) -> None:
+        # Trials that ended in a failure say nothing of a later try, when it may have been mended.
+        while self.session.gave_up_on(self.key):
+            self.key = replace(self.key, attempt=self.key.attempt + 1)
+
     @property
     def judgement(self) -> Judgement:
         """Of the leading criterion. A tail has none where most samples were lost."""
@@ -48,23 +54,36 @@ class PairedTest:
     def looks_worse(self) -> bool:
         """Whether its pairs so far put a metric past its threshold."""
         judged = self.verdicts.judged if self.count else []
-        return any((seen := one.judgement) and seen.harm.centre > seen.limit for one in judged)
+        return any((seen := one.judgement) and seen.looks_worse for one in judged)
 
     @property
     def done(self) -> bool:
-        at_look = self.count in looks(self.most_pairs)
-        return at_look and (self.count == self.most_pairs or self.verdicts.settled)
+        if not self.count:
+            return False
+        verdicts = self.verdicts
+        # The test that confirms a change holds after any pair.
+        is_confirmed = self.criteria.confirm and self.differs
+        if verdicts.settled and (is_confirmed or self._is_at_a_look):
+            return True
+        sought = (one for one in verdicts.judged if one.awaits_confirmation)
+        return self.count >= self.most_pairs and not any(
+            not self.criteria.one_sided or (one.judgement and one.judgement.looks_worse)
+            for one in sought
+        )
+
+    @property
+    def _is_at_a_look(self) -> bool:
+        return self.count in looks(self.most_pairs) or self.count > self.most_pairs
 
     def run(self, give_up: GiveUp = lambda test: False) -> "PairedTest":
         try:
-            while not (self.done or (self.count in looks(self.most_pairs) and give_up(self))):
-                # Of a huge change the first look is the last, so no labs stand by for a second.
-                self.advance(more=self.count >= FEWEST_PAIRS)
+            while not (self.done or (self._is_at_a_look and give_up(self))):
+                self.advance()
         finally:
             self.session.executor.rest()
         return self
 
-    def advance(self, more: bool) -> "PairedTest":
+    def advance(self) -> "PairedTest":
         """Take the pairs that the journal has, or else as many as take the time of one."""
         count = sum(map(self.session.is_whole, self.session.pairs(self.key)))
         if count <= self.count:
@@ -72,24 +91,22 @@ class PairedTest:
             count = max(
                 (n for n in looks(self.most_pairs) if self.count < n <= reach), default=reach
             )
-        return self.look(min(count, self.most_pairs), more)
+        return self.look(min(count, self.most_pairs) if self.count < self.most_pairs else count)
 
-    def look(self, count: int, more: bool = False) -> "PairedTest":
-        """Judge the first `count` whole pairs. `more` says that another look may follow."""
+    def look(self, count: int) -> "PairedTest":
+        """Judge the first `count` whole pairs."""
         how = {"capture": self.capture, "longer": self._wants_longer_trials()}
         if self.thrifty:
-            how["coverage"] = self._wants_coverage(count)
-        self.pairs = self.session.first_pairs(
-            self.key, count, more and count < self.most_pairs, **how
-        )
+            how["coverage"] = self._wants_coverage()
+        self.pairs = self.session.first_pairs(self.key, count, **how)
         self.count = count
         base, head = self.trials()
         self.verdicts = judge(base, head, self.criteria, paired=True, known=self.known)
         return self
 
-    def _wants_coverage(self, count: int) -> bool:
-        """Once, before a look that may end it, unless earlier pairs have shown nothing amiss."""
-        if count < FEWEST_PAIRS or (self.count and not self.looks_worse):
+    def _wants_coverage(self) -> bool:
+        """Once, and only for a change that awaits confirmation."""
+        if not self.count or not any(one.awaits_confirmation for one in self.verdicts.judged):
             return False
         whole = filter(self.session.is_whole, self.pairs)
         return not any(
@@ -124,8 +141,13 @@ class PairedTest:
             run.add(*trials)
         return runs
 
-    def comparison(self, criteria: Criteria) -> Comparison:
-        """For a search, whose own criteria may be reversed, stricter or fewer than the user's."""
+    def comparison(self, criteria: Criteria, suspects: Sequence[Criterion] = ()) -> Comparison:
+        """For a search, whose own criteria may be reversed, stricter or fewer than the user's.
+
+        `suspects` are further criteria that other trials have pointed to.
+        """
         base, head = self.runs()
+        named = self.criteria.suspects | {one.name for one in suspects}
+        criteria = replace(criteria, confirm=self.criteria.confirm, suspects=named)
         labels, lead = (self.key.base[:9], self.key.head[:9]), self.verdicts.lead.criterion
         return compare_runs(base, head, criteria, labels, True, lead if self.differs else None)

@@ -3,50 +3,21 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from statistics import fmean, median
+from statistics import median
 
-from ovslab.results.criterion import BROKEN, LOSS, MOST_LOST, OUTAGE, Criteria, Criterion, loss_of
+from ovslab.comparison.judged import Judged, judge_each
+from ovslab.errors import name_list
+from ovslab.results.criterion import BROKEN, LOSS, MOST_LOST, OUTAGE, Criteria, Criterion
+from ovslab.results.metrics import LEAK_SITES
 from ovslab.results.model import Trial
 from ovslab.stats.estimate import Estimate
-from ovslab.stats.verdict import (
-    FEWEST_PAIRS,
-    Judgement,
-    Verdict,
-    is_settled,
-    judge_breaks,
-    judge_groups,
-    judge_pairs,
-    judge_samples,
-)
+from ovslab.stats.sequential import FEWEST_PAIRS
+from ovslab.stats.verdict import Verdict
 from ovslab.units import format_quantity
 
-_FEWEST_PROBES = 4  # Assumed for a trial that does not say how many it sent.
 _FLATTERING_POINTS = 5  # So much more loss may be why a latency looks no worse.
 _STRAY_FACTOR, _STRAY_SHARE = 3, 0.15
 _WORST_FIRST = ("regression", "inconclusive", "improvement", "same")
-
-
-@dataclass(frozen=True)
-class Judged:
-    """One criterion, and the trials that have a figure for it."""
-
-    criterion: Criterion
-    base: list[Trial]
-    head: list[Trial]
-    judgement: Judgement | None = None  # None if a side has no such trial.
-
-    @property
-    def verdict(self) -> Verdict:
-        return self.judgement.verdict if self.judgement else "inconclusive"
-
-    @property
-    def is_doubtful(self) -> bool:
-        """Whether it may be worse, and that is not proven."""
-        return bool(self.judgement and self.judgement.may_be_worse and self.verdict != "regression")
-
-    @property
-    def settled(self) -> bool:
-        return bool(self.judgement and is_settled(self.judgement, len(self.base)))
 
 
 @dataclass(frozen=True)
@@ -73,7 +44,7 @@ def judge(
     known: Sequence[Estimate] = (),
 ) -> Verdicts:
     """`paired` says that the sides' trials ran in pairs, in this order."""
-    judged = [_by(c, criteria, base, head, paired, known) for c in criteria.every]
+    judged = judge_each(base, head, criteria, paired, known)
     asked, guards = judged[: len(criteria.asked)], judged[len(criteria.asked) :]
     if worse := [one for one in judged if one.verdict == "regression"]:
         lead = min(worse, key=_precedence)
@@ -87,7 +58,40 @@ def judge(
         verdicts = _in_view_of_guard(verdicts, one)
     for one in asked:
         verdicts = _in_view_of_strays(verdicts, one)
+    if lacking := [one.criterion.label for one in guards if one.is_lacking]:
+        note = (
+            f"The head lacks what the base gives: {name_list(lacking, most=4)}. "
+            "To judge without it, name the metrics with --metric."
+        )
+        verdicts = _unsettled(verdicts, note, inconclusive=True)
+        is_final = min(len(base), len(head)) >= FEWEST_PAIRS
+        verdicts = replace(verdicts, settled=is_final and not any(g.is_doubtful for g in guards))
+    if why := _why_no_all_clear([t for t in base if t.valid], [t for t in head if t.valid], asked):
+        verdicts = replace(verdicts, verdict="inconclusive", notes=[*verdicts.notes, why])
     return verdicts
+
+
+def _why_no_all_clear(base: list[Trial], head: list[Trial], asked: list[Judged]) -> str | None:
+    """Where a figure would stay as it is although the head got worse. More pairs do not help."""
+    criteria = {one.criterion.metric: one.criterion for one in asked}
+    if OUTAGE in criteria and any(trial.never_recovered for trial in head):
+        return "The head never recovered, so its outage is only a lower bound."
+    if LEAK_SITES in criteria and head:
+        ours, *others = map(_leaking, head)
+        if new := ours.intersection(*others).difference(*map(_leaking, base)):
+            return f"No more sites leak, but one is new: {min(new)}."
+    is_rate = any(criterion.info.better == "higher" for criterion in criteria.values())
+    if is_rate and all(
+        2 * sum(trial.facts.get("generator_limited") is True for trial in side) > len(side)
+        for side in (base, head)
+    ):
+        return "The load generator was the limit on both sides, so a slower head would not show."
+    return None
+
+
+def _leaking(trial: Trial) -> set[str]:
+    """The functions that allocate. Callers are often renamed, and offsets differ between builds."""
+    return {site.partition(" < ")[0] for site in trial.leaks if ": 0x" not in site}
 
 
 def _precedence(one: Judged) -> tuple[bool, bool, bool, float]:
@@ -119,7 +123,7 @@ def _unsettled(verdicts: Verdicts, note: str, inconclusive: bool = False) -> Ver
 
 
 def _in_view_of_guard(verdicts: Verdicts, guard: Judged) -> Verdicts:
-    """One that may be worse keeps the test going, and is named if that ends first."""
+    """One that is not cleared keeps the test going. If that ends first, it is named."""
     if not (seen := guard.judgement):
         return verdicts
     criterion = guard.criterion
@@ -140,7 +144,7 @@ def _in_view_of_guard(verdicts: Verdicts, guard: Judged) -> Verdicts:
     if not guard.is_doubtful:
         return verdicts
     note = f"Neither confirmed nor ruled out: {criterion.label} may be worse, {before} → {after}."
-    return _unsettled(verdicts, note, inconclusive=criterion.metric == BROKEN)
+    return _unsettled(verdicts, note, inconclusive=seen.is_near_threshold)
 
 
 def _in_view_of_strays(verdicts: Verdicts, one: Judged) -> Verdicts:
@@ -167,44 +171,3 @@ def _in_view_of_strays(verdicts: Verdicts, one: Judged) -> Verdicts:
     if share < _STRAY_SHARE:
         return replace(verdicts, notes=[*verdicts.notes, note])
     return _unsettled(verdicts, note, inconclusive=after - before > 1)
-
-
-def _by(
-    criterion: Criterion,
-    criteria: Criteria,
-    base: Sequence[Trial],
-    head: Sequence[Trial],
-    paired: bool,
-    known: Sequence[Estimate],
-) -> Judged:
-    rule, criterion = criteria.rule(criterion), criterion.at_work_of(base)
-    sides = [[(trial, criterion.figure(trial)) for trial in side] for side in (base, head)]
-    if paired:
-        whole = [None not in (one[1], other[1]) for one, other in zip(*sides, strict=True)]
-        sides = [[row for row, keep in zip(side, whole, strict=True) if keep] for side in sides]
-    base, head = ([trial for trial, figure in side if figure is not None] for side in sides)
-    before, after = ([figure for _, figure in side if figure is not None] for side in sides)
-    if not base or not head:
-        return Judged(criterion, base, head)
-    if criterion.metric == BROKEN:
-        own_rate = replace(rule, comparisons=criteria.comparisons)
-        judgement = judge_breaks(before, after, own_rate, paired)
-    elif paired:
-        judgement = judge_pairs(before, after, rule)
-    elif min(len(base), len(head)) > 1:
-        judgement = judge_groups(before, after, rule)
-    elif criterion.metric == LOSS:
-        change = _share_lost(head) - _share_lost(base)
-        judgement = replace(judge_groups(before, after, rule), change=change, may_be_same=False)
-    else:
-        samples = [[criterion.samples(trial) for trial in side] for side in (base, head)]
-        judgement = judge_samples(samples[0], samples[1], criterion.of, rule)
-    return Judged(criterion, base, head, judgement.beyond(known))
-
-
-def _share_lost(trials: Sequence[Trial]) -> Estimate:
-    """By the count of probes, for want of trials. Agresti and Coull's error is never zero."""
-    share = fmean(loss_of(trial) or 0 for trial in trials) / 100
-    sent = max(_FEWEST_PROBES, sum(trial.counters.get("sent", 0) for trial in trials))
-    adjusted = (min(1, share) * sent + 2) / (sent + 4)
-    return Estimate(share, math.sqrt(adjusted * (1 - adjusted) / (sent + 4)), sent)

@@ -5,16 +5,16 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from ovslab.comparison.explanation import differences, explain
-from ovslab.comparison.rules import Judged, judge
+from ovslab.comparison.explanation import differences, explain, new_complaints
+from ovslab.comparison.judged import CHANGES, Judged
+from ovslab.comparison.rules import judge
 from ovslab.results.comparison import Comparison, Interval, MetricVerdict, SideFigures
 from ovslab.results.criterion import Criteria, Criterion, loss_of
 from ovslab.results.model import Run, Summary, Trial
-from ovslab.stats.verdict import CONFIDENCE, Judgement
+from ovslab.stats.verdict import CONFIDENCE, GUARD_CONFIDENCE, Judgement
 from ovslab.units import format_number, format_quantity
 
 _QUANTILES = 101
-_CHANGES = ("regression", "improvement")
 
 
 def compare_runs(
@@ -30,7 +30,7 @@ def compare_runs(
     verdicts = judge(base.trials, head.trials, criteria, paired)
     if followed and verdicts.lead.criterion.name != followed.name:
         chosen = verdicts.of(followed)
-        if not verdicts.lead.criterion.in_points and chosen.verdict in _CHANGES:
+        if not verdicts.lead.criterion.in_points and chosen.verdict in CHANGES:
             verdicts = replace(verdicts, lead=chosen, verdict=chosen.verdict, notes=[])
     lead = verdicts.lead
     comparison = Comparison(
@@ -54,9 +54,9 @@ def compare_runs(
     if lead.judgement:
         comparison.base.typical, comparison.head.typical = lead.judgement.base, lead.judgement.head
         comparison = comparison.model_copy(update=_figures(lead.judgement, comparison.confidence))
-    comparison.explanation = explain(base, head, with_stage=comparison.verdict in _CHANGES)
-    comparison.cautions = list(verdicts.notes)
-    comparison.notes = verdicts.notes or _notes(comparison, base.floor_ms)
+    comparison.explanation = explain(base, head, with_stage=comparison.verdict in CHANGES)
+    comparison.cautions = [*verdicts.notes, *(complaints := new_complaints(base, head))]
+    comparison.notes = [*(verdicts.notes or _notes(comparison, base.floor_ms)), *complaints]
     for run, side in ((base, comparison.base), (head, comparison.head)):
         # Pairs cancel the machine's noise. It mattered only if there is no verdict.
         cancelled = paired and comparison.verdict != "inconclusive"
@@ -93,15 +93,18 @@ def _side(label: str, run: Run, trials: list[Trial], criterion: Criterion) -> Si
 
 def _confidence(one: Judged, criteria: Criteria) -> float:
     """That of the interval on which its verdict rests."""
-    is_cleared = criteria.one_sided and one.judgement and one.judgement.rules_out_regression
-    has_passed = one.criterion.guard and one.verdict != "regression" and not one.is_doubtful
-    return CONFIDENCE if is_cleared or has_passed else criteria.rule(one.criterion).confidence
+    if not (seen := one.judgement):
+        return CONFIDENCE
+    if one.criterion.guard and one.verdict != "regression":
+        return GUARD_CONFIDENCE
+    return CONFIDENCE if criteria.one_sided and seen.rules_out_regression else seen.rule.confidence
 
 
 def _stored(one: Judged, judgement: Judgement, confidence: float) -> MetricVerdict:
     criterion, verdict = one.criterion, one.verdict
     if criterion.guard and verdict != "regression":
-        verdict = "not-worse" if judgement.rules_out_regression else "inconclusive"
+        verdict = "inconclusive" if one.is_doubtful else "not-worse"
+        judgement = replace(judgement, share=1)
     return MetricVerdict(
         **criterion.model_dump(include={"metric", "stat", "guard", "threshold_pct"}),
         **_figures(judgement, confidence),
@@ -117,7 +120,10 @@ def _stored(one: Judged, judgement: Judgement, confidence: float) -> MetricVerdi
 
 def _figures(judgement: Judgement, confidence: float) -> dict[str, Any]:
     change = judgement.change
-    ends, ratio = change.bounds(confidence), _finite(judgement.ratio(change.centre))
+    ends, ratio = (
+        change.bounds(judgement.level(confidence)),
+        _finite(judgement.ratio(change.centre)),
+    )
     figures: dict[str, Any] = {"difference": _finite(judgement.difference(change.centre))}
     if math.isfinite(change.error):
         figures["difference_ci"] = _interval(*map(judgement.difference, ends))

@@ -29,13 +29,15 @@ class Row:
     failure: str | None = None
     twins: str | None = None  # How the sides come to run the same programs.
     skipped: str | None = None
+    untested: str | None = None  # Why no trial could show what has changed.
     runs: list[Run] = field(default_factory=list)
     test: PairedTest | None = None
     _summed_up: tuple[object, Comparison] | None = None
 
     @property
     def is_open(self) -> bool:
-        return not (self.failure or self.twins or self.skipped or (self.test and self.test.done))
+        is_decided = self.failure or self.twins or self.skipped or self.untested
+        return not (is_decided or (self.test and self.test.done))
 
     @property
     def has_regressed(self) -> bool:
@@ -45,10 +47,10 @@ class Row:
     def looks_worse(self) -> bool:
         return bool(self.test and self.test.looks_worse)
 
-    def add_pairs(self, more: bool) -> None:
+    def add_pairs(self) -> None:
         assert self.test
         try:
-            self.test.advance(more)
+            self.test.advance()
         except Unusable as error:
             side = self.sides[error.skip.commit == self.key.head]
             self.failure = f"{side.label} does not run: {error.skip.reason}"
@@ -72,8 +74,10 @@ class Row:
                 run.add(*(pair[side] for pair in pairs[len(run.trials) :]))
         base, head = self.runs or (Run(), Run())
         result = compare_runs(base, head, test.criteria if test else self.criteria, labels, True)
-        if self.twins and not self.failure:
-            result.verdict, result.notes = "same", [self.twins]
+        if self.untested and not self.failure:
+            result.verdict, result.notes = "inconclusive", [self.untested]
+        elif self.twins and not self.failure:
+            result.verdict, result.notes, result.skipped = "same", [self.twins], self.twins
         elif self.skipped:
             result.verdict, result.notes, result.skipped = (
                 "inconclusive",
@@ -83,7 +87,12 @@ class Row:
         elif self.failure or not (test and test.count and (test.done or test.verdicts.settled)):
             result.verdict, result.notes = "inconclusive", []
             result.explanation = Explanation(counters=result.explanation.counters)
-        if result.verdict == "inconclusive" and not (self.failure or self.skipped):
+        if (
+            result.verdict == "inconclusive"
+            and test
+            and not self.failure
+            and (self.is_open or not test.verdicts.settled)
+        ):
             more = "time" if self.is_open else "--max-pairs"
             result.notes.append(f"Allow more {more}, take longer trials, or quieten the machine.")
         result.warn(*self.warnings)
@@ -106,20 +115,21 @@ class Table:
             criteria = replace(row.criteria, comparisons=len(tested))
             own = session.having(criteria, [row.key.base, row.key.head])
             row.test = PairedTest(own, row.key, criteria, most_pairs, thrifty=self.heading.suite)
+            row.key = row.test.key
         with contextlib.suppress(KeyboardInterrupt):
             with contextlib.suppress(OutOfTime), contextlib.ExitStack() as stack:
                 stack.callback(session.executor.rest)
                 while open_rows := self._next_rows():
                     self._save(interrupted=True)
-                    left = sum(most_pairs - row.test.count for row in open_rows if row.test)
+                    left = sum(max(1, most_pairs - r.test.count) for r in open_rows if r.test)
                     most = most_pairs * len(tested)
                     session.progress.status(
                         f"at most {left} more pairs of trials", most - left, most
                     )
                     for row in open_rows:
-                        row.add_pairs(more=len(open_rows) == 1)
+                        row.add_pairs()
                         while self.fail_fast and row.is_open and row.looks_worse:
-                            row.add_pairs(more=False)
+                            row.add_pairs()
                         if self._has_failed:
                             break
             return self._save(interrupted=False)

@@ -11,6 +11,7 @@ from typing import IO, Any, Protocol
 
 from ovslab.errors import MeasureError
 from ovslab.lab import linux, placement
+from ovslab.lab.fork_server import Forked, ForkServer
 from ovslab.lab.installation import search_path
 
 _ENDING_SECONDS = 10
@@ -45,20 +46,34 @@ class Box(Protocol):
 class Sandbox:
     """The caller's end. The function gets the other end, a `Connection`, as first argument."""
 
-    def __init__(self, output: IO[bytes] | None, descriptors: Sequence[int]) -> None:
-        self._output = output
+    process: "subprocess.Popen[bytes] | Forked"
+
+    def __init__(
+        self,
+        output: IO[bytes] | None,
+        descriptors: Sequence[int],
+        favoured: bool,
+        server: ForkServer | None,
+    ) -> None:
+        self._output, environment = output, {**os.environ, "PATH": search_path()}
         self.connection, theirs = Pipe()
         with theirs:
+            if server and output:
+                ends = theirs.fileno(), output.fileno()
+                self.process = server.fork(*ends, descriptors, environment, favoured)
+                return
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "ovslab.lab.launcher", str(theirs.fileno())],
                 pass_fds=[theirs.fileno(), *descriptors],
-                env={**os.environ, "PATH": search_path()},
+                env=environment,
                 stdin=output and subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
                 # Ctrl-C is for the caller, which then ends the lab in good order.
                 start_new_session=output is not None,
             )
+        if favoured:
+            placement.favour(self.process.pid)
 
     def send(self, message: object) -> None:
         with contextlib.suppress(ConnectionError):  # The next `receive` reports it.
@@ -109,16 +124,18 @@ def sandbox(
     descriptors: Sequence[int] = (),
     terminal: bool = False,
     favoured: bool = False,
+    server: ForkServer | None = None,
 ) -> Iterator[Sandbox]:
     """When the block ends, all that the function started is gone.
 
-    The lab dies with the thread that calls this. With `terminal` it gets our standard streams.
+    The lab dies with the thread that calls this, or with the `server` that forks it. With
+    `terminal` it gets our standard streams.
     """
     with contextlib.ExitStack() as stack:
         output = None if terminal else stack.enter_context(linux.memory_file("lab-output"))
-        box = stack.enter_context(contextlib.closing(Sandbox(output, descriptors)))
-        if favoured:
-            placement.favour(box.process.pid)
+        box = stack.enter_context(
+            contextlib.closing(Sandbox(output, descriptors, favoured, server))
+        )
         if refusal := box.receive(120):
             raise MeasureError(_no_namespaces(refusal))
         box.send(sys.path)

@@ -43,7 +43,6 @@ class Order:
     capture: bool = False  # Whether they also split up their pings, whatever the variant.
     longer: bool = False  # Whether they have twice the rounds.
     sampling: Sampling = field(default_factory=Sampling)  # For a variant that profiles.
-    more: bool = False  # Whether the same order may follow at once.
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ class Executor(Protocol):
         """A trial that breaks is yielded too, marked invalid."""
 
     def rest(self) -> None:
-        """No order follows for now: end any lab that stands by."""
+        """No order follows for now: end what stands by to start labs."""
 
     def new_runs(self, order: Order) -> list[Run]:
         """For each build, a run without trials: the experiment, the build and the machine."""

@@ -3,15 +3,21 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from ovslab.builds.builder import Builder
 from ovslab.builds.cache import fingerprint
+from ovslab.files import text_or_nothing
+from ovslab.measure import keys
 from ovslab.measure.keys import TrialKey, Variant
 from ovslab.results.criterion import Criteria
+from ovslab.results.store import JOURNAL
 from ovslab.runner.plan import Plan
 from ovslab.schema.experiment import IDLE_KEYS
 
@@ -53,13 +59,38 @@ def question(plan: Plan, criteria: Criteria) -> tuple[str, str]:
     return digest.hexdigest()[:16], "".join(c.model_dump_json(include=fields) for c in flagged)
 
 
+def earlier_series(store_folder: Path, plan: Plan, builder: Builder) -> Iterator[tuple[Path, str]]:
+    """The folders that may hold its history, each with the name that its ledger would note."""
+    then = keys.series_name(plan.spec_fingerprint, builder)
+    for name in (series_name(plan, builder), then):
+        if (store_folder / name).exists():
+            yield store_folder / name, then
+    if plan.experiment.lab.datapath == "netdev":
+        # Some of our experiments came to state it. Only on that datapath did they keep to one CPU.
+        lab = plan.experiment.lab.model_copy(update={"datapath": "auto"})
+        unstated = replace(plan, experiment=plan.experiment.model_copy(update={"lab": lab}))
+        folder = store_folder / keys.series_name(unstated.spec_fingerprint, builder)
+        if '"lab_cpus":"one"' in text_or_nothing(folder / JOURNAL):
+            yield folder, folder.name
+
+
+def is_current(folder: Path, plan: Plan) -> bool:
+    """Whether trials still hold whose key lacks the workload's version and further inputs."""
+    try:
+        measured_at = (folder / JOURNAL).stat().st_mtime
+    except OSError:
+        return False
+    is_unedited = all(file.stat().st_mtime <= measured_at for file in plan.further_inputs)
+    return plan.workload.work_version == 1 and is_unedited
+
+
 def series_name(plan: Plan, builder: Builder) -> str:
     """It hashed the experiment with every default filled in, so newer keys are taken out."""
-    keys = json.loads(resources.files(__package__).joinpath("format_1_keys.json").read_text())
+    known = json.loads(resources.files(__package__).joinpath("format_1_keys.json").read_text())
 
     def as_then(value: Any, dumped: Any) -> Any:
         if isinstance(value, BaseModel):
-            then = keys.get(type(value).__name__, " ".join(dumped)).split()
+            then = known.get(type(value).__name__, " ".join(dumped)).split()
             kept = {*then, *value.model_dump(exclude_defaults=True)} & dumped.keys()
             return {key: as_then(getattr(value, key), dumped[key]) for key in kept}
         if isinstance(value, list):

@@ -9,7 +9,6 @@ from typing import Literal
 from ovslab.builds.builder import Builder
 from ovslab.builds.cache import fingerprint
 from ovslab.results.criterion import Criteria
-from ovslab.runner.plan import Plan
 
 Purpose = Literal[
     "ab", "ends", "locating", "confirming", "another step", "explaining", "control",
@@ -45,10 +44,11 @@ def criteria_name(criteria: Criteria) -> str:
     return " + ".join(f"{c.metric} {c.stat} {criteria.flag_pct:g}%" for c in criteria.asked)
 
 
-def series_name(plan: Plan, builder: Builder) -> str:
-    """Leaves out the compiler, which differs from one CI machine to the next.
+def series_name(experiment: str, builder: Builder) -> str:
+    """`experiment` is a plan's fingerprint. It leaves out the compiler, which differs from one CI
+    machine to the next.
 
     A new compiler builds the reference too, and both sides of every test of a step.
     """
     varied = [builder.options.vary, builder.options.ovs] if builder.switch else []
-    return f"series-{fingerprint(plan.fingerprint, builder.recipe.settings(), *varied)[:12]}"
+    return f"series-{fingerprint(experiment, builder.recipe.settings(), *varied)[:12]}"

@@ -75,11 +75,11 @@ class LocalExecutor:
                 groups += [replace(group, benches=[bench]) for bench in group.benches]
             elif group.benches:
                 groups.append(group)
-        for place, trial in zip(places, self.trials(groups, orders[-1].more), strict=True):
+        for place, trial in zip(places, self.trials(groups), strict=True):
             yield Reading(*place, trial)
 
-    def trials(self, groups: Sequence[Group], more: bool) -> Iterator[Trial]:
-        return itertools.chain.from_iterable(self._pairs.measure(groups, more))
+    def trials(self, groups: Sequence[Group]) -> Iterator[Trial]:
+        return itertools.chain.from_iterable(self._pairs.measure(groups))
 
     def _group(self, order: Order) -> tuple[Group, dict[str, Trial]]:
         """With it, a broken trial for each commit that cannot run the experiment."""
@@ -94,6 +94,12 @@ class LocalExecutor:
 
     def rest(self) -> None:
         self._pairs.close()
+
+    def close(self) -> None:
+        """Also lets go of its builds."""
+        self.rest()
+        self._builds.clear()
+        self._benches.clear()
 
     def new_runs(self, order: Order) -> list[Run]:
         return [self.bench(built, order).new_run() for built in order.builds]

@@ -4,7 +4,9 @@ A command that is run again asks for the same, and so resumes where it stopped.
 """
 
 import copy
+import itertools
 import math
+import operator
 import random
 import time
 from collections import Counter, defaultdict
@@ -92,10 +94,20 @@ class Session:
     def is_whole(self, pair: Pair) -> bool:
         return all(map(self.criteria.can_judge, pair.values()))
 
-    def first_pairs(self, key: TrialKey, count: int, more: bool = False, **how: Any) -> list[Pair]:
+    def gave_up_on(self, key: TrialKey) -> bool:
+        """Whether its saved trials end in so many breaks of an anchor that a command failed."""
+        pairs = self.pairs(key)
+        for commit in {key.base, key.head}.intersection(self.anchors):
+            worked = [self.criteria.can_judge(pair[commit]) for pair in pairs if commit in pair]
+            in_a_row = len(list(itertools.takewhile(operator.not_, reversed(worked))))
+            if too_many_breaks(in_a_row, sum(worked)):
+                return True
+        return False
+
+    def first_pairs(self, key: TrialKey, count: int, **how: Any) -> list[Pair]:
         """A key's pairs up to its `count`th whole one, measured now if need be.
 
-        `more` says that further ones may be asked for. That and `how` are an Order's fields.
+        `how` are an Order's fields.
         """
         self.finish_interrupted(key)
         while True:
@@ -105,7 +117,7 @@ class Session:
                 return pairs[: ends[count - 1]]
             missing = count - len(ends)
             wanted = [(key, [key.base, key.head])] * min(missing, self.abreast(key))
-            self.measure(wanted, more=more or missing > len(wanted), **how)
+            self.measure(wanted, **how)
 
     def abreast(self, key: TrialKey) -> int:
         """How many of a key's pairs take no longer than one."""

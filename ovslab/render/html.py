@@ -18,7 +18,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from ovslab import catalog, units
 from ovslab.errors import InputError, OvslabError
-from ovslab.files import write_file
+from ovslab.files import write_file, write_own_file
 from ovslab.render import charts, drawing, flame, profile_text, text
 from ovslab.results import store
 from ovslab.results.model import Result
@@ -58,12 +58,14 @@ def page_of(folder: Path) -> Page:
 
 def write_report(path: Path) -> Path:
     folder = store.result_folder(path)
-    _write(page_of(folder), folder)
+    page = page_of(folder)
+    _write(page, folder, in_haste=getattr(page.result, "interrupted", False))
     return folder / "report.html"
 
 
-def _write(page: Page, folder: Path, with_charts: bool = True) -> None:
-    left = _MOST_DRAWN if with_charts else 0
+def _write(page: Page, folder: Path, with_charts: bool = True, in_haste: bool = False) -> None:
+    # Whoever interrupts a command wants it to end. `ovslab report` draws what is left out.
+    left = _MOST_DRAWN if with_charts and not in_haste else 0
     for part in page.parts:
         try:
             its = page_of(part)
@@ -137,7 +139,7 @@ def rebuild(paths: Sequence[Path], out: Path | None) -> tuple[list[Path], Path |
     entries = [(quote(os.path.relpath(file, home)), page) for file, page in newest_first]
     listing = Result(kind="index", name="results", warnings=warnings)
     index = Page("index.html.j2", listing, f"{len(pages)} results", context={"entries": entries})
-    write_file(home / "index.html", render(index))
+    write_own_file(home / "index.html", render(index), mark="Made by ovslab")
     return list(pages), home / "index.html", warnings
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ovslab.files import write_file
+from ovslab.files import text_or_nothing, write_file
 from ovslab.render import charts, figure, text
 from ovslab.render.html import page_of, render
 from ovslab.results import store
@@ -26,7 +26,8 @@ def _write(result: Path, folder: Path) -> Iterator[Path]:
         if isinstance(page.result, Run) and page.result.breakdown_ms:
             charts.plot(_stages(page.result.breakdown_ms))  # The page draws these bars in HTML.
     for export in exports:
-        stem = names.of(export.description)
+        while _is_users(folder, stem := names.of(export.description)):
+            pass
         table = store.as_csv(export.rows)
         files = {"pdf": export.pdf, "svg": export.svg.encode(), "csv": table.encode()}
         for suffix, content in files.items():
@@ -34,6 +35,12 @@ def _write(result: Path, folder: Path) -> Iterator[Path]:
             yield folder / f"{stem}.{suffix}"
     for part in page.parts:
         yield from _write(part, folder / names.of(part.name))
+
+
+def _is_users(folder: Path, stem: str) -> bool:
+    """Whether files of this name are there that we did not write."""
+    is_taken = any((folder / f"{stem}.{suffix}").exists() for suffix in ("pdf", "svg", "csv"))
+    return is_taken and not text_or_nothing(folder / f"{stem}.csv").startswith("series,")
 
 
 def _stages(breakdown_ms: dict[str, float]) -> Chart:

@@ -72,9 +72,13 @@ def figures_text(comparison: Comparison) -> str:
 
 
 def verdict_word(comparison: Comparison) -> str:
-    if comparison.skipped:
+    if comparison.skipped or comparison.is_identical:
         return "skipped"
     return "failed" if comparison.failure else comparison.verdict
+
+
+def table_word(table: ComparisonTable) -> str:
+    return "same" if table.worst.is_identical else verdict_word(table.worst)
 
 
 def headline(comparison: Comparison) -> str:
@@ -119,7 +123,8 @@ def table_summary(table: ComparisonTable) -> str:
         counted(count, word) if word in ("regression", "improvement") else f"{count} {word}"
         for word, count in Counter(words).items()
     )
-    return f"{counted(len(rows), 'comparison')}: {', '.join(counts)}"
+    why = ", since both sides have the same programs" * table.worst.is_identical
+    return f"{counted(len(rows), 'comparison')}: {', '.join(counts)}{why}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -139,10 +144,8 @@ def correction_text(table: ComparisonTable) -> str:
     widest = max(measured, key=lambda row: row.confidence)
     if widest.confidence == CONFIDENCE:
         return ""
-    is_mixed = any(row.confidence == CONFIDENCE for row in measured)
-    which = "The intervals of changes" if is_mixed else "The intervals"
-    return (
-        f"{which} are widened to {confidence_text(widest)}, "
+    return (  # Only results of earlier releases have such intervals.
+        f"Intervals are widened to as much as {confidence_text(widest)}, "
         f"to allow for {len(measured)} comparisons."
     )
 
@@ -235,7 +238,7 @@ def _table(table: ComparisonTable) -> list[str]:
         rows.append([title, verdict_word(row), *row_cells(row, table.suite)])
         if remark := row_remark(row):
             remarks.setdefault(remark, []).append(title)
-    word = verdict_word(table.worst).upper()
+    word = table_word(table).upper()
     heading = f"{word}  {table_summary(table)}\n{correction_text(table)}"
     said = (f"{name_list(titles)}: {remark}" for remark, titles in remarks.items())
     parts = [heading.strip(), text.table(rows, left=2 + table.suite), "\n".join(said)]

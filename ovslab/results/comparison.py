@@ -88,7 +88,12 @@ class Comparison(Result):
     point: dict[str, Any] = {}
     commit: str | None = None
     subject: str = ""
-    skipped: str | None = None  # Why a suite left it out.
+    skipped: str | None = None  # Why it was not run. If its programs are the same, so is `verdict`.
+
+    @property
+    def is_identical(self) -> bool:
+        """Whether it was not run because both sides have the same programs."""
+        return self.verdict == "same" and not self.base.figures
 
     @property
     def needs_attention(self) -> bool:
@@ -106,8 +111,8 @@ class Comparison(Result):
     @property
     def severity(self) -> int:
         order = ("same", "not-worse", "improvement", "inconclusive", "failure", "regression")
-        if self.skipped:
-            return -1
+        if self.skipped or self.is_identical:
+            return -2 if self.is_identical else -1
         return order.index("failure" if self.failure else self.verdict)
 
 
@@ -138,7 +143,12 @@ class ComparisonTable(Result):
 
     @property
     def exit_code(self) -> Exit:
-        return Exit.CANNOT_MEASURE if self.worst.skipped else self.worst.exit_code
+        return Exit.CANNOT_MEASURE if self.is_unmeasured else self.worst.exit_code
+
+    @property
+    def is_unmeasured(self) -> bool:
+        """Whether programs differ, and yet no row was run."""
+        return bool(self.worst.skipped) and not self.worst.is_identical
 
     @staticmethod
     def folder_of(index: int) -> str:

@@ -120,6 +120,8 @@ class Criteria:
     comparisons: int = 1  # How many share the error rate.
     one_sided: bool = False  # Whether ruling out a regression is answer enough.
     reverse: bool = False  # For a search for fixes: "regression" then means an improvement.
+    confirm: bool = True  # Whether a change in pairs must be confirmed. If not, it only steers.
+    suspects: frozenset[tuple[str, str]] = frozenset()  # Those that earlier trials pointed to.
     flag_pct: float = 100 * THRESHOLD  # --threshold, whatever the experiment states.
 
     @classmethod
@@ -176,6 +178,10 @@ class Criteria:
             offset=criterion.offset,
             mean=criterion.stat == "mean",
         )
+
+    def suspecting(self, *criteria: Criterion) -> "Criteria":
+        """For pairs that are taken to confirm a change in these, and so are all fresh."""
+        return replace(self, confirm=True, suspects=frozenset(one.name for one in criteria))
 
     def can_judge(self, trial: Trial) -> bool:
         return trial.valid and all(criterion.samples(trial) for criterion in self.asked)

@@ -1,9 +1,11 @@
 """A result on disk: `result.json`, `samples.csv` and `logs/` in one folder."""
 
 import csv
+import fnmatch
 import io
 import itertools
 import json
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
@@ -22,14 +24,27 @@ _LATEST = "latest-trials.jsonl"  # Those that a run has finished since it was la
 R = TypeVar("R", bound=Result)
 # Step N turns a document of format N into one of format N + 1.
 MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+# All that a result may write into its folder.
+_NAMES = (
+    *("result.json", "report.html", "report.txt", "samples.csv", "experiment.yaml", _LATEST),
+    *("journal.*", "logs", "repeat", "base", "head", "profile", "profile-*"),
+    *("comparison-[0-9]*", "point-[0-9]*", "ends"),
+)
+
+
+def folder_name(name: str) -> str:
+    """One part of a path, which is none of a result's own files."""
+    plain = re.sub(r"[^\w.+-]+", "_", name).encode()[:200].decode(errors="ignore")
+    return f"_{plain}" if not plain.strip(".") or plain in ("result.json", "report.html") else plain
 
 
 def new_folder(name: str, out: Path | None = None) -> Path:
-    """`out` if that holds no result, else a new folder in it; by default one under `results/`."""
-    if out and not any((out / name).exists() for name in ("result.json", JOURNAL)):
+    """`out` if no file in it would be replaced, else a new folder in it or under `results/`."""
+    present = os.listdir(out) if out and out.is_dir() else []  # noqa: PTH208
+    if out and not any(fnmatch.filter(present, pattern) for pattern in _NAMES):
         return make_folder(out).resolve()
     parent = make_folder(out or Path("results"))
-    stem = re.sub(r"[^\w.+-]+", "_", name)[:80] + datetime.now().strftime("-%Y%m%d-%H%M%S")
+    stem = folder_name(name)[:80] + datetime.now().strftime("-%Y%m%d-%H%M%S")
     for number in itertools.count(1):
         folder = parent / (stem if number == 1 else f"{stem}-{number}")
         if not folder.exists():

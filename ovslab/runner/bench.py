@@ -8,10 +8,11 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-from ovslab import quiet
+from ovslab import interrupts, quiet
 from ovslab.errors import MeasureError
 from ovslab.lab import machine, pox, remote, trigger
 from ovslab.lab.blueprint import decide
+from ovslab.lab.fork_server import ForkServer
 from ovslab.lab.guest.guest import lab_in_guest
 from ovslab.lab.guest.setting import check_kernel
 from ovslab.lab.installation import Installation
@@ -127,8 +128,12 @@ class Bench:
 
     def trial(self) -> Trial:
         """A trial that broke comes back invalid, with its problems."""
-        with quiet.measuring(self.progress), Labs(Group([self])) as labs:
-            return run_labs([labs])[0][0]
+
+        def run() -> Trial:
+            with quiet.measuring(self.progress), Labs(Group([self])) as labs:
+                return run_labs([labs])[0][0]
+
+        return interrupts.again_after_suspension(run)
 
     def checked(self, trial: Trial) -> Trial:
         if trial.valid and (problem := self._unexpected_upcalls(trial)):
@@ -161,12 +166,21 @@ class Bench:
         return 8 * blueprint.settings.patience + 2 * startup + size
 
     def trial_lab(
-        self, *arguments: object, shared: Sequence[int], placement: Placement
+        self,
+        *arguments: object,
+        shared: Sequence[int],
+        placement: Placement,
+        server: ForkServer | None,
     ) -> contextlib.AbstractContextManager[Box]:
         """Where `run_trial` runs: in a guest, if the side has a kernel."""
         blueprint = self.blueprint
         if not blueprint.guest:
-            return self.lab(run_trial, *arguments, shared=shared, placement=placement)
+            if server:
+                modules = run_trial.__module__, type(self.plan.workload).__module__
+                server.modules.update(name for name in modules if name.startswith("ovslab."))
+            return self.lab(
+                run_trial, *arguments, shared=shared, placement=placement, server=server
+            )
         check = functools.partial(check_kernel, blueprint.datapath, blueprint.delay)
         favoured = placement.priority != "normal"
         return lab_in_guest(
@@ -181,6 +195,7 @@ class Bench:
         terminal: bool = False,
         shared: Sequence[int] = (),
         placement: Placement | None = None,
+        server: ForkServer | None = None,
     ) -> Iterator[Sandbox]:
         """Run `function(connection, blueprint, *arguments)` in a sandbox.
 
@@ -202,7 +217,7 @@ class Bench:
             how: dict[str, Any] = {"descriptors": [*descriptors, *shared], "terminal": terminal}
             favoured = placement.priority != "normal"
             yield stack.enter_context(
-                sandbox(function, blueprint, *arguments, **how, favoured=favoured)
+                sandbox(function, blueprint, *arguments, **how, favoured=favoured, server=server)
             )
 
 

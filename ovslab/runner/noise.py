@@ -13,7 +13,7 @@ from ovslab.progress import SILENT, Progress
 from ovslab.runner.bench import Bench
 from ovslab.runner.pair import Group, Pairs
 from ovslab.runner.plan import load_plan
-from ovslab.stats.verdict import AB_PAIRS
+from ovslab.stats.sequential import AB_PAIRS
 
 PAIRS = 9
 # A 99 % interval that excludes zero four times in five: t(0.995) + t(0.8) at the 11 degrees of

@@ -11,13 +11,14 @@ import os
 import random
 import socket
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ovslab import quiet
+from ovslab import interrupts, quiet
 from ovslab.errors import MeasureError
 from ovslab.lab import machine
+from ovslab.lab.fork_server import ForkServer
 from ovslab.lab.observed import Observer
 from ovslab.lab.placement import Placement
 from ovslab.lab.sandbox import let_end
@@ -71,8 +72,9 @@ class Group:
 class Labs(contextlib.ExitStack):
     """A group's labs. Entering starts their Pythons, which load while the caller goes on."""
 
-    def __init__(self, group: Group, apart: bool = False) -> None:
+    def __init__(self, group: Group, apart: bool = False, server: ForkServer | None = None) -> None:
         super().__init__()
+        self._server = server
         self.group, self.benches, self.apart = group, group.benches, apart
         self.timetable = group.light and not apart
 
@@ -86,7 +88,9 @@ class Labs(contextlib.ExitStack):
                 observers = (*self.group.observers, *bench.options.observers)
                 arguments = bench.plan.workload, observers, seat if takes_turns else None
                 shared, placement = [seat.descriptor] * takes_turns, self._placement(bench)
-                lab = bench.trial_lab(*arguments, shared=shared, placement=placement)
+                lab = bench.trial_lab(
+                    *arguments, shared=shared, placement=placement, server=self._server
+                )
                 self.boxes.append(started.enter_context(lab))
             self.push(started.pop_all())
         return self
@@ -137,20 +141,17 @@ def _longest(bench: "Bench") -> float:
     )
 
 
-def run_labs(
-    batch: Sequence[Labs], meanwhile: Callable[[], None] | None = None
-) -> list[list[Trial]]:
-    """`meanwhile` is called once they have begun."""
+def run_labs(batch: Sequence[Labs]) -> list[list[Trial]]:
     start, throttled = time.monotonic(), machine.throttled_ms()
     *firsts, slots = itertools.accumulate((len(labs.benches) for labs in batch), initial=0)
     for labs in batch:
         labs.bring_up()
     for labs in batch:
         labs.wait_until_up()
+    if batch[0].group.is_timed and not batch[0].timetable:
+        machine.touch_free_memory()
     for lane, (labs, first) in enumerate(zip(batch, firsts, strict=True)):
         labs.begin(first, slots, lane)
-    if meanwhile:
-        meanwhile()
     groups = [labs.trials() for labs in batch]
     let_end([box for labs in batch for box in labs.boxes])
     seconds, throttled = time.monotonic() - start, machine.throttled_ms() - throttled
@@ -165,11 +166,11 @@ def run_labs(
 
 
 class Pairs:
-    """Runs group after group. While light ones sample, the Pythons of the next may load."""
+    """Runs group after group."""
 
     def __init__(self, progress: Progress = SILENT) -> None:
         self._progress = progress
-        self._waiting: list[Labs] = []
+        self._server: ForkServer | None = None
         self._shares: dict[str, float] = {}  # Of a CPU: the most that each bench last used.
 
     def abreast(self, group: Group) -> int:
@@ -188,60 +189,46 @@ class Pairs:
         room = _PLANNED_SHARE / share if share else labs
         return max(1, int(min(labs, room, _MOST_HOSTS_ABREAST / (hosts or 1))))
 
-    def measure(self, groups: Sequence[Group], more: bool = False) -> Iterator[list[Trial]]:
-        """`more` says that the last group may be asked for again right away."""
+    def measure(self, groups: Sequence[Group]) -> Iterator[list[Trial]]:
         left = list(groups)
         while left:
             batch = left[: min(map(self.abreast, left))]
-            again = left[-1] if more or len(batch) < len(left) else None
-            if trials := self._measure(batch, again):
+            if trials := self._measure(batch):
                 del left[: len(batch)]
                 yield from trials
 
     def close(self) -> None:
-        while self._waiting:
-            self._waiting.pop().close()
+        if self._server:
+            self._server.close()
+        self._server = None
 
-    def _measure(self, groups: Sequence[Group], again: Group | None) -> list[list[Trial]] | None:
+    def _measure(self, groups: Sequence[Group]) -> list[list[Trial]] | None:
         """None if the labs crowded their CPU: a busy side would hide by slowing the other."""
-        with quiet.measuring(self._progress), contextlib.ExitStack() as stack:
-            batch = [self._labs(group, stack) for group in groups]
-            results = run_labs(batch, lambda: self._stand_by(again))
+
+        def run() -> tuple[list[Labs], list[list[Trial]]]:
+            with quiet.measuring(self._progress), contextlib.ExitStack() as stack:
+                stack.push(lambda fault, *_: self.close() if fault else None)
+                self._server = self._server or ForkServer()
+                batch = [
+                    stack.enter_context(Labs(group, self._is_too_busy(group), self._server))
+                    for group in groups
+                ]
+                return batch, run_labs(batch)
+
+        batch, results = interrupts.again_after_suspension(run)
         made = [dict(zip(a.benches, b, strict=True)) for a, b in zip(batch, results, strict=True)]
         named = [(_name(bench), t.cpu_share) for trials in made for bench, t in trials.items()]
         if batch[0].timetable:
             self._shares |= sorted(named)
         if batch[0].timetable and len(named) > 1 and sum(s for _, s in named) > _MOST_SHARE:
-            self.close()
             return None
         return [[trials[b] for b in g.benches] for g, trials in zip(groups, made, strict=True)]
 
     def _share(self, group: Group) -> float:
         return sum(self._shares.get(_name(bench), 0) for bench in group.benches)
 
-    def _labs(self, group: Group, stack: contextlib.ExitStack) -> Labs:
-        if (
-            self._waiting
-            and not group.observers
-            and {*self._waiting[0].benches} == {*group.benches}
-        ):
-            return stack.push(self._waiting.pop(0))
-        self.close()
-        apart = len(group.benches) > 1 and self._share(group) > _MOST_SHARE
-        return stack.enter_context(Labs(group, apart))
-
-    def _stand_by(self, group: Group | None) -> None:
-        """Only real-time priority keeps a lab that starts from delaying one that samples."""
-        if (
-            group
-            and group.light
-            and self._share(group) < _PLANNED_SHARE
-            and not group.is_exclusive
-            and all(bench.blueprint.placement.priority == "realtime" for bench in group.benches)
-        ):
-            while len(self._waiting) < self.abreast(group):
-                benches = random.sample(list(group.benches), len(group.benches))
-                self._waiting.append(Labs(Group(benches)).__enter__())
+    def _is_too_busy(self, group: Group) -> bool:
+        return len(group.benches) > 1 and self._share(group) > _MOST_SHARE
 
 
 def _name(bench: "Bench") -> str:

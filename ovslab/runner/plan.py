@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import json
 import math
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,14 +13,15 @@ from typing import Any
 
 from ovslab import catalog, workloads
 from ovslab.errors import InputError, suggest
-from ovslab.lab import controller_build
+from ovslab.lab import controller_build, pox
 from ovslab.lab.controllers import assign, named
-from ovslab.lab.installation import Installation
+from ovslab.lab.installation import PROGRAMS, Installation
 from ovslab.results.criterion import metric_named
 from ovslab.results.metrics import LEAK_SITES, OF_CONTROLLERS, OF_LEAKS, OF_THE_SWITCH
 from ovslab.results.model import Metric
 from ovslab.runner import scripts
 from ovslab.runner.expectations import Bound, amount, read_bounds
+from ovslab.runner.inputs import Inputs
 from ovslab.schema import limits, loading
 from ovslab.schema.document import Document
 from ovslab.schema.events import CONTROLLER, foresee
@@ -43,10 +45,15 @@ class Plan:
     workload: Workload
     bounds: list[Bound]
     settings: tuple[str, ...] = ()  # The KEY=VALUE overrides that made it.
+    pox: Path | None = None  # What --pox names, where a component may lie.
 
     @property
     def metrics(self) -> dict[str, Metric]:
         return _metrics(self.experiment, self.network, self.workload)
+
+    @property
+    def is_shipped(self) -> bool:
+        return self.document.folder.resolve() == catalog.shipped("experiments").resolve()
 
     @property
     def is_sweep(self) -> bool:
@@ -70,16 +77,57 @@ class Plan:
         Files count by their contents, not their place. Saved searches and histories are found by
         it, so defaults stay out: a new key must not change it.
         """
+        version, inputs = self.workload.work_version, sorted(map(_file_digest, self.further_inputs))
+        if version == 1 and not inputs:
+            return self.spec_fingerprint
+        return _digest(json.dumps([self.spec_fingerprint, version, inputs]).encode())
+
+    @property
+    def spec_fingerprint(self) -> str:
+        """Of its keys, and of the files that they name outright."""
+        contents = {
+            name: _digest(*(part.read_bytes() for part in parts))
+            for name, parts in self._named_files().items()
+        }
+        spec = {k: v for k, v in self.dump(exclude_defaults=True).items() if k not in IDLE_KEYS}
+        return _digest(json.dumps(scripts.renamed(spec, contents), sort_keys=True).encode())
+
+    def _named_files(self) -> dict[str, list[Path]]:
         files = {str(file.resolve()): file for file in self.document.files}
         files |= {
             word: file for word, file in self.command_files.items() if scripts.is_script(file)
         }
-        contents = {
-            name: _digest(*(part.read_bytes() for part in (file, *scripts.modules_beside(file))))
-            for name, file in files.items()
-        }
-        spec = {k: v for k, v in self.dump(exclude_defaults=True).items() if k not in IDLE_KEYS}
-        return _digest(json.dumps(scripts.renamed(spec, contents), sort_keys=True).encode())
+        return {name: [file, *scripts.modules_beside(file)] for name, file in files.items()}
+
+    @property
+    def further_inputs(self) -> set[Path]:
+        """The user's files that its commands and scripts read in turn."""
+        specs = (self.experiment.controller, *self.experiment.controllers.values())
+        components = [component.name for spec in specs for component in spec.loaded]
+        uses_pox = components and any(spec.kind == "pox" for spec in specs)
+        checkout = pox.find(self.pox) if uses_pox and not pox.is_built(self.pox) else None
+        inputs = Inputs([checkout / "ext"] if checkout else [])
+        named = self._named_files()
+        for file, *_ in named.values():
+            inputs.add_file(file)
+        for name in (name for name in components if "/" not in name):
+            inputs.add_module(name.partition(":")[0], [checkout / "pox" if checkout else Path()])
+        spec = self.dump(exclude_defaults=True)
+        inputs.add_commands([spec.get(key) for key in ("controller", "controllers", "events")])
+        module = type(self.workload).__module__
+        is_users = not module.startswith("ovslab.")
+        options = {key: value for key, value in spec["workload"].items() if key != "kind"}
+        inputs.add_commands(options, is_command=is_users)
+        if is_users and (source := getattr(sys.modules.get(module), "__file__", None)):
+            inputs.add_file(Path(source))
+        return inputs.files - {file.resolve() for files in named.values() for file in files}
+
+    @property
+    def programs(self) -> set[str]:
+        """Those of OVS's that a trial runs. A switch takes them all."""
+        if self.network.switches or not self.workload.programs:
+            return set(PROGRAMS)
+        return set(self.workload.programs)
 
     @property
     def command_files(self) -> dict[str, Path]:
@@ -87,9 +135,9 @@ class Plan:
         specs = (self.experiment.controller, *self.experiment.controllers.values())
         return {w: f for spec in specs for w, f in scripts.command_files(spec.command).items()}
 
-    def uses_build(self, pox: Path | None) -> bool:
+    def uses_build(self, named_pox: Path | None) -> bool:
         """Whether a controller of its own comes from the build that {build} stands for."""
-        return controller_build.is_used(assign(self.experiment, self.network), pox)
+        return controller_build.is_used(assign(self.experiment, self.network), named_pox)
 
     def with_settings(self, settings: Iterable[str]) -> "Plan":
         settings = tuple(settings)
@@ -152,6 +200,11 @@ def _digest(*parts: bytes) -> str:
     return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
 
+def _file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return f"{path.name} {hashlib.file_digest(file, 'sha256').hexdigest()}"
+
+
 def _with_own_flows(changed: Plan, twin: Plan) -> Plan:
     """Twins differ in install_flows, so a control keeps its own whatever else is overridden."""
     before, after = twin.experiment, changed.experiment
@@ -197,7 +250,9 @@ def _checked(name: str, document: Document, settings: tuple[str, ...]) -> Plan:
         metrics = _metrics(experiment, network, workload)
         bounds = read_bounds(experiment.expect, metrics)
     if experiment.ovs.find_leaks:
-        stated = [entry for entry in experiment.judge if entry.metric in OF_LEAKS]
+        stated = [
+            e for e in experiment.judge if any(n.startswith(e.metric.lower()) for n in OF_LEAKS)
+        ]
         experiment.judge[:] = stated or [_ONE_MORE_LEAK]
     for index, entry in enumerate(experiment.judge):
         where = str(document.error(" ", "judge", index)).removesuffix(" ")

@@ -11,15 +11,16 @@ _SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/etc", "/dev", "/proc", "/s
 _SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".pl", ".rb", ".lua", ".jar")
 
 
+def is_users_file(path: Path) -> bool:
+    is_file = os.path.isfile(path)  # noqa: PTH113 (never raises)
+    return is_file and not any(map(path.resolve().is_relative_to, _SYSTEM_FOLDERS))
+
+
 def command_files(words: Sequence[str]) -> dict[str, Path]:
     """The user's own files in a controller's command, by the words that name them."""
-    found = {}
-    for index, word in enumerate(words):
-        path = Path(os.path.abspath(word))  # noqa: PTH100 (a link into /usr stays a link)
-        is_file = (index or "/" in word) and os.path.isfile(path)  # noqa: PTH113 (never raises)
-        if is_file and not any(map(path.resolve().is_relative_to, _SYSTEM_FOLDERS)):
-            found[word] = path
-    return found
+    named = (word for index, word in enumerate(words) if index or "/" in word)
+    paths = {word: Path(os.path.abspath(word)) for word in named}  # noqa: PTH100 (keeps links)
+    return {word: path for word, path in paths.items() if is_users_file(path)}
 
 
 def is_script(path: Path) -> bool:

@@ -1,14 +1,17 @@
 """Loads a suite: the plans of all its experiments, each checked."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from ovslab import catalog
 from ovslab.errors import InputError, MeasureError
 from ovslab.lab.installation import Installation
 from ovslab.observers import leaks
+from ovslab.results import store
 from ovslab.runner.plan import Plan, load_plan
 from ovslab.schema import limits, loading
 from ovslab.schema.document import Document
@@ -20,6 +23,17 @@ class Suite:
     name: str
     description: str
     plans: list[Plan]  # No two have one name, and none is a sweep.
+
+    @cached_property
+    def folders(self) -> dict[str, str]:
+        """For each experiment's name, a folder of its own, on any file system."""
+        folders: dict[str, str] = {}
+        for plan in self.plans:
+            folder = store.folder_name(plan.name)
+            if folder.lower() in map(str.lower, folders.values()):
+                folder += f"-{hashlib.sha256(plan.name.encode()).hexdigest()[:8]}"
+            folders[plan.name] = folder
+        return folders
 
 
 def load_suite(name: "str | Path | Plan | Suite", settings: Sequence[str] = ()) -> Suite | None:

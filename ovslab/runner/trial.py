@@ -11,15 +11,18 @@ from typing import NoReturn
 from ovslab.errors import MeasureError, OvslabError
 from ovslab.lab.blueprint import Blueprint
 from ovslab.lab.lab import Lab
-from ovslab.lab.observed import Observer
+from ovslab.lab.observed import Observed, Observer
 from ovslab.lab.placement import Placement
 from ovslab.lab.turns import Seat, Turns
 from ovslab.observers import of_every_trial
-from ovslab.results.model import Trial
+from ovslab.results.model import Measurement, Samples, Trial
 from ovslab.workloads.base import Workload, play
 
 _WATCH_SECONDS = 0.237  # No multiple of a usual interval, so that it keeps step with no probe.
 _reporting = threading.Lock()
+# Now, so that labs which are forked need not each build them.
+for _model in (Measurement, Observed, Samples, Trial):
+    _model.model_rebuild()
 
 
 def run_trial(

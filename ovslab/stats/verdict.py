@@ -1,4 +1,4 @@
-"""Turns trials' figures into a verdict, and says when a growing set of pairs may stop."""
+"""Turns the figures of trials into a verdict on one metric."""
 
 import functools
 import math
@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Literal
 
 from ovslab.stats.estimate import TRIM, Estimate, resampled, trimmed_mean
+from ovslab.stats.sequential import FEWEST_PAIRS, passes_sign_test, share_at
 
 
 @dataclass(frozen=True)
@@ -70,12 +71,7 @@ Verdict = Literal["regression", "improvement", "same", "not-worse", "inconclusiv
 THRESHOLD = 0.05
 CONFIDENCE = 0.99
 HUGE = 0.5  # A change this large is plain from few and short trials.
-FEWEST_PAIRS = 3
-AB_PAIRS = 20  # The most, by default.
-SEARCH_PAIRS = 45  # More, since a search fails if any of its comparisons does.
-# Every look is a chance to be fooled, so they thin out. Those at 4, 9 and 14 come just before
-# trimming takes one more pair from each end. The multiples of 3 suit pairs that run abreast.
-_LOOKS = (FEWEST_PAIRS, 4, 6, 9, 12, 14, 15, 18, 20, 30, 45, 70, 100, 150, 250, 400, 650)
+GUARD_CONFIDENCE = 0.95  # Of the interval that must lie under a guard's threshold.
 _MARGIN = 0.4  # Of the threshold: how far from zero the whole interval of a change must be.
 _BREAKS_BY_CHANCE = 0.02
 _PLAIN_COUNT = 10  # A rise from zero to this many is no fluke.
@@ -96,6 +92,11 @@ class Rule:
     def confidence(self) -> float:
         return 1 - (1 - CONFIDENCE) / self.comparisons
 
+    @property
+    def error_rate(self) -> float:
+        """On one side."""
+        return (1 - self.confidence) / 2
+
 
 @dataclass(frozen=True)
 class Judgement:
@@ -106,6 +107,8 @@ class Judgement:
     change: Estimate  # Head minus base, in scores.
     may_be_same: bool = True
     proven: bool | None = None  # Where an exact test has said whether it is a regression.
+    share: float = 1  # Of the error rate, where there are several looks.
+    unconfirmed: bool = False  # Whether a change would need fresh pairs before it counts.
 
     @property
     def harm(self) -> Estimate:
@@ -116,9 +119,14 @@ class Judgement:
     def limit(self) -> float:
         return self.scale.distance(self.rule.threshold)
 
+    def level(self, confidence: float) -> float:
+        """What this look needs, so that all the looks together have that confidence."""
+        return 1 - (1 - confidence) * self.share
+
     @property
-    def verdict(self) -> Verdict:
-        low, high = self.harm.bounds(self.rule.confidence)
+    def seems(self) -> Verdict:
+        """The verdict by its interval alone."""
+        low, high = self.harm.bounds(self.level(self.rule.confidence))
         is_worse = self.harm.centre > self.limit and low > _MARGIN * self.limit
         if is_worse if self.proven is None else self.proven:
             return "regression"
@@ -129,15 +137,35 @@ class Judgement:
         return "inconclusive"
 
     @property
+    def verdict(self) -> Verdict:
+        seems = self.seems
+        return "inconclusive" if self.unconfirmed and seems != "same" else seems
+
+    @property
     def rules_out_regression(self) -> bool:
         """An all-clear needs this of every comparison, so more of them add no chance to err."""
-        return self.harm.bounds(CONFIDENCE)[1] < self.limit
+        return self.harm.bounds(self.level(CONFIDENCE))[1] < self.limit
+
+    @property
+    def looks_worse(self) -> bool:
+        return self.harm.centre > self.limit
+
+    @property
+    def is_near_threshold(self) -> bool:
+        """Whether its estimate is past it, or short of it by less than one standard error."""
+        return self.harm.centre + (self.harm.error if self._has_interval else 0) > self.limit
 
     @property
     def may_be_worse(self) -> bool:
-        """For a guard: whether it is near enough to its threshold to be worth more pairs."""
-        doubt = self.harm.error if math.isfinite(self.harm.error) and self.proven is None else 0
-        return self.harm.centre + doubt > self.limit
+        """For a guard: whether it is not cleared."""
+        if not self._has_interval:
+            return self.looks_worse
+        return self.harm.bounds(GUARD_CONFIDENCE)[1] > self.limit
+
+    @property
+    def _has_interval(self) -> bool:
+        """One that rests on how trials differ."""
+        return self.proven is None and self.may_be_same and math.isfinite(self.harm.error)
 
     def difference(self, change: float) -> float:
         """Head minus base in the metric's unit, for a change of score."""
@@ -162,13 +190,35 @@ class Judgement:
         return abs(self.change.centre) > self.scale.distance(HUGE)
 
 
-def judge_pairs(base: Sequence[float], head: Sequence[float], rule: Rule) -> Judgement:
+def judge_pairs(
+    base: Sequence[float], head: Sequence[float], rule: Rule, share: float = 1
+) -> Judgement:
     """Trials that ran together: drift cancels within each pair."""
     scale = Scale.fit(base, head, rule)
     steps = list(map(scale.step, base, head))
     centres = (scale.value(_level(side, scale, rule).centre) for side in (base, head))
-    change = trimmed_mean(steps, math.sqrt(2) * _least_spread(rule), scale.trim(rule))
-    return Judgement(rule, scale, next(centres), next(centres), change)
+    # The least spread is assumed, not estimated, so it is spared the widening for a small share.
+    least = math.sqrt(2) * _least_spread(rule) * share ** (1 / max(2, len(steps) - 1))
+    change = trimmed_mean(steps, least, scale.trim(rule))
+    return Judgement(rule, scale, next(centres), next(centres), change, share=share)
+
+
+def judge_look(base: Sequence[float], head: Sequence[float], rule: Rule) -> Judgement:
+    """Pairs that may have been judged before, when they were fewer."""
+    return judge_pairs(base, head, rule, share_at(len(base)))
+
+
+def confirms(
+    fresh: Judgement, base: Sequence[float], head: Sequence[float], known: float, error_rate: float
+) -> bool:
+    """Whether these pairs, of which `fresh` was made, show its change pair by pair.
+
+    An interval assumes one level with noise about it. Where trials land on either of two levels,
+    a few pairs can fall the same way and make it as narrow as any.
+    """
+    sign = math.copysign(1, fresh.change.centre)
+    steps = (sign * (fresh.scale.step(*pair) - known) for pair in zip(base, head, strict=True))
+    return passes_sign_test([step > _MARGIN * fresh.limit for step in steps if step], error_rate)
 
 
 def judge_groups(base: Sequence[float], head: Sequence[float], rule: Rule) -> Judgement:
@@ -178,12 +228,15 @@ def judge_groups(base: Sequence[float], head: Sequence[float], rule: Rule) -> Ju
 
 
 def judge_breaks(
-    base: Sequence[float], head: Sequence[float], rule: Rule, paired: bool
+    base: Sequence[float], head: Sequence[float], rule: Rule, paired: bool, only_steers: bool
 ) -> Judgement:
     """Each trial is 100 if it broke and 0 if not. Breaks are rare, so the test is an exact one."""
     judgement = (judge_pairs if paired else judge_groups)(base, head, rule)
     better, worse = (head, base) if rule.higher_is_better else (base, head)
-    if paired:  # The sign test, of the pairs in which one side broke.
+    if paired and not only_steers:
+        lost = [ours > theirs for ours, theirs in zip(worse, better, strict=True) if ours != theirs]
+        return replace(judgement, proven=passes_sign_test(lost, rule.error_rate))
+    if paired:  # The plain sign test, of the pairs in which one side broke.
         ours, total = sum(map(operator.gt, worse, better)), sum(map(operator.ne, worse, better))
         chance = sum(math.comb(total, n) for n in range(ours, total + 1)) / 2**total
     else:  # Fisher's.
@@ -226,16 +279,11 @@ def _level(values: Sequence[float], scale: Scale, rule: Rule) -> Estimate:
 
 
 def _least_spread(rule: Rule) -> float:
-    return _LEAST_SPREAD if rule.points else min(_LEAST_SPREAD, rule.threshold / 10)
-
-
-def looks(most_pairs: int) -> list[int]:
-    """The numbers of pairs at which a sequential comparison may stop."""
-    return [*(look for look in _LOOKS if look < most_pairs), most_pairs]
+    return min(_LEAST_SPREAD, rule.threshold / 10)
 
 
 def is_settled(judgement: Judgement, pairs: int) -> bool:
-    """Whether to stop at this look.
+    """Whether to stop at this look. A confirmed change has pairs enough; this is for any other.
 
     A machine that flips between two speeds lines up three pairs once in 64 tries, so only a
     huge change is believed that early. Between zero and not zero, any change looks huge, so

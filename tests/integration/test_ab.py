@@ -100,7 +100,7 @@ def test_a_sweep_has_a_row_for_each_point_and_a_chart_of_both_sides(tmp_path: Pa
     ovslab("ab", "upcall_latency", *sweep, *faster, "--out", "out")
     rows = json.loads(Path("out/result.json").read_text())["comparisons"]
     assert [row["point"] for row in rows] == [{"workload.interval": t} for t in ("40ms", "60ms")]
-    assert {(row["verdict"], row["confidence"]) for row in rows} == {("improvement", 0.995)}
+    assert {(row["verdict"], row["confidence"]) for row in rows} == {("improvement", 0.99)}
     for page in in_browser(Path("out/report.html")):
         legend = page.locator("svg.chart").text_content()
         assert "system topology.vars.delay=20ms" in legend and "workload.interval (ms)" in legend

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from ovslab import quiet
 from tests.support.cli import OVSLAB, ROOT, sets
 from tests.support.lab import QUICK
-from tests.support.processes import wait_until
+from tests.support.processes import Running, marked, wait_until
 
 # Runs ovslab, and sends it Ctrl-C while a package that it imports is half loaded.
 AT_AN_IMPORT = """\
@@ -70,3 +71,16 @@ def test_a_closed_terminal_is_an_interruption_and_the_report_is_saved():
             process.kill()  # A survivor would hold up every later test.
     assert process.returncode == 130
     assert "interrupted" in Path("out/report.html").read_text()
+
+
+def test_ctrl_z_ends_the_lab_and_fg_takes_the_trial_again():
+    settings = sets("trials=1", "workload.count=40", "workload.interval=50ms")
+    with Running("upcall_latency", *settings) as run:
+        run.wait_for_sampling()
+        run.process.send_signal(signal.SIGTSTP)
+        assert os.WIFSTOPPED(os.waitpid(run.process.pid, os.WUNTRACED)[1])
+        assert list(marked(run.mark)) == [run.process.pid]
+        with quiet.measuring():
+            run.process.send_signal(signal.SIGCONT)
+        run.finish()
+    assert run.process.returncode == 0 and [trial["valid"] for trial in run.trials()] == [True]

@@ -65,13 +65,19 @@ def test_fail_fast_leaves_the_rest_unjudged(repo):
 
 def test_the_same_programs_are_not_run(repo):
     repo.commit(same_programs=True)
-    rows = ab(code=0)["comparisons"]
-    assert [(row["verdict"], row["base"]["figures"]) for row in rows] == [("same", [])] * 2
+    table = ab("--junit", "junit.xml", "--markdown", "summary.md", code=0)
+    assert table["verdict"] == "same" and all(row["skipped"] for row in table["comparisons"])
+    assert len([*ElementTree.parse("junit.xml").iter("skipped")]) == 2
+    assert "2 comparisons: 2 skipped" in Path("summary.md").read_text()
 
 
-def test_what_an_old_release_cannot_run_is_skipped_and_is_no_all_clear(repo):
-    old = 'if [ "$1" = --version ]; then echo "ovs-vswitchd (Open vSwitch) 2.5.0"; exit; fi'
-    repo.commit(files={"src/ovs-vswitchd.sh": old})
+def banner(version):
+    return f'if [ "$1" = --version ]; then echo "ovs-vswitchd (Open vSwitch) {version}"; exit; fi'
+
+
+def test_what_an_old_base_cannot_run_is_skipped_and_is_no_all_clear(repo):
+    repo.commit(files={"src/ovs-vswitchd.sh": banner("2.5.0")})
+    repo.commit(files={"src/ovs-vswitchd.sh": None})
     Path("mine.yaml").write_text("experiments: [ports]")
     (row,) = ab("--junit", "junit.xml", code=3)["comparisons"]
     assert "needs OVS 2.12 or later" in row["skipped"]
@@ -79,9 +85,38 @@ def test_what_an_old_release_cannot_run_is_skipped_and_is_no_all_clear(repo):
     assert len([*report.iter("skipped")]) == len([*report.iter("error")]) == 1
 
 
+@pytest.mark.parametrize("version", ["0.3.1", "next"])
+def test_a_head_that_misstates_its_version_does_not_pass(repo, version):
+    repo.commit(files={"src/ovs-vswitchd.sh": banner(version)})
+    Path("mine.yaml").write_text("experiments: [calm.yaml, ports]")
+    assert ab(code=3)["comparisons"][1]["failure"]
+
+
+@pytest.mark.parametrize("tool", ["ovsdb-tool", "ovs-vsctl", "ovs-appctl"])
+def test_a_head_whose_tool_crashes_does_not_pass(repo, tool):
+    # The other programs stay as they are, as with a patch to one tool's source.
+    crash = f'printf "#!/bin/sh\\nkill -SEGV \\$\\$" >"$OVSLAB_OUT/{tool}"'
+    repo.commit(files={"build.sh": (repo.path / "build.sh").read_text() + crash})
+    Path("mine.yaml").write_text("experiments: [megaflows_wire]")
+    (row,) = ab(code=3)["comparisons"]
+    assert f"{tool} failed" in row["failure"]
+
+
+def test_a_resumed_bisect_tries_again_what_failed(repo):
+    repo.commit(files={"src/ovs-appctl.sh": f"[ ! -e {Path.cwd()}/broken ] || exit 1"})
+    Path("mine.yaml").write_text("experiments: [tool.yaml]")
+    command = ["bisect", "mine.yaml", "--repo", "repo", "--good", "HEAD^", "--bad", "HEAD"]
+    Path("broken").touch()
+    assert "does not run" in cli(*command, *BUILDING, "--out", "out", code=3).stderr
+    Path("broken").unlink()
+    result = ovslab_json(*command, *BUILDING, "--out", "out")
+    assert (result["outcome"], result["path"]) == ("no-change", str(Path("out").resolve()))
+
+
 def test_bisect_searches_with_the_experiment_that_moved(repo):
     culprit, _ = repo.commit(files=SLOW_TOOL), repo.commit(same_programs=True)
     command = ["bisect", "mine.yaml", "--repo", "repo", "--good", "HEAD~2", "--bad", "HEAD"]
+    command.append("--no-profile")
     result = ovslab_json(*command, *BUILDING, "--out", "out")
     assert [found["commit"] for found in result["culprits"]] == [culprit]
     assert [part["experiment"] for part in result["parts"]] == ["tool"]

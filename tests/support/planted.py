@@ -44,7 +44,7 @@ class PlantedExecutor(LocalExecutor):
         with mock.patch("ovslab.lab.blueprint.abilities", lambda: able):
             return super().bench(built, order)
 
-    def trials(self, groups, more):
+    def trials(self, groups):
         return (self.trial(bench) for group in groups for bench in group.benches)
 
     def trial(self, bench: Bench) -> Trial:

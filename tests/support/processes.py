@@ -51,6 +51,7 @@ class Running:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
+            process_group=0,  # As a shell's job: the kernel does not stop an orphaned group.
         )
 
     def __enter__(self):

@@ -13,7 +13,7 @@ from ovslab.search.history.detection import Detector
 from ovslab.search.history.selection import Selection
 from ovslab.search.history.series import Series
 from ovslab.search.history.watch import Watch
-from ovslab.stats.verdict import SEARCH_PAIRS
+from ovslab.stats.sequential import SEARCH_PAIRS
 from tests.support.planted import PlantedExecutor
 from tests.support.repos import GitFolder, quick_options
 from tests.support.simulated import SimulatedMachine

@@ -40,15 +40,16 @@ def ab(monkeypatch):
 @pytest.mark.parametrize(
     ("head", "verdict", "pairs"),
     [
-        (at(500), "regression", 3),
-        (at(120), "regression", 6),
-        (at(80), "improvement", 6),
+        (at(500), "regression", 11),
+        (at(120), "regression", 11),
+        (at(80), "improvement", 11),
         (at(100), "same", 3),
         (at(101, spread=0.2), "inconclusive", 20),
-        (at(10, loss=90), "regression", 3),
+        (at(10, loss=90), "regression", 11),
     ],
 )
 def test_stops_as_soon_as_it_may(ab, head, verdict, pairs):
+    """A change has three pairs before those that are counted here."""
     result = ab(at(100), head)
     assert (result.verdict, len(result.head.figures)) == (verdict, pairs)
 
@@ -69,8 +70,8 @@ def test_stopped_early_it_claims_nothing_and_then_resumes(ab):
     stopped = ab(at(100), head)
     assert (stopped.verdict, stopped.interrupted, stopped.finished) == ("inconclusive", True, False)
     done = ab(at(100), head)
-    assert (done.verdict, done.path, len(ab.order)) == ("regression", stopped.path, 12)
-    assert done.head.figures[:4] == stopped.head.figures
+    assert (done.verdict, done.path, len(ab.order)) == ("regression", stopped.path, 28)
+    assert done.head.figures[0] == stopped.head.figures[3]
     assert ab(at(100), head).path != done.path
 
 
@@ -78,9 +79,9 @@ def test_broken_trials_are_replaced_and_kept_as_evidence(ab):
     broken = trial_of(9000).model_copy(update={"valid": False, "problems": ["relay died"]})
     makers = itertools.cycle([lambda: broken, at(100)])
     result = ab(lambda: next(makers)(), at(100))
-    assert (result.verdict, len(result.base.figures), result.base.broken) == ("same", 3, 3)
+    assert (result.verdict, len(result.base.figures), result.base.broken) == ("same", 6, 6)
     assert "relay died" in result.warnings[0]
-    assert len(ovslab.load_result("out/base").trials) == 6
+    assert len(ovslab.load_result("out/base").trials) == 12
 
 
 @pytest.mark.parametrize(

@@ -169,7 +169,7 @@ def test_an_outage_is_judged_itself_and_not_by_the_probes_that_it_loses(before, 
 
     def trials(outage):
         figures = {"outage_ms": outage, "loss_pct": outage / 15}
-        return [Trial(samples=[Samples(metric=k, values=[v]) for k, v in figures.items()])] * 6
+        return [Trial(samples=[Samples(metric=k, values=[v]) for k, v in figures.items()])] * 14
 
     criteria = Criteria.choose(plan.metrics, judge=plan.spec["judge"])
     verdicts = judge(trials(before), trials(after), criteria, paired=True)

@@ -24,7 +24,7 @@ USUAL = {"switch_cpu_ms": 30, "switch_peak_mb": 14, "switch_wakeups": 200, "upca
 BROKEN = Trial(valid=False, problems=["ovs-vswitchd died (Aborted)."])
 
 
-def trials(count=3, rtts=(1,) * 20, loss=0, work=20, spread=0.004, **figures):
+def trials(count=14, rtts=(1,) * 20, loss=0, work=20, spread=0.004, **figures):
     noise, made = steady_noise(count + len(figures), spread), []
     for _ in range(count):
         factor = noise()
@@ -57,7 +57,7 @@ def run_of(made):
         ({}, {"rtts": (1,) * 6 + (10,) * 4}, ("rtt_ms", "p95")),
     ],
 )
-def test_three_pairs_settle_a_large_change_in_a_guard(before, after, lead):
+def test_fresh_pairs_settle_a_large_change_in_a_guard(before, after, lead):
     verdicts = paired(trials(**before), trials(**after))
     assert (verdicts.verdict, verdicts.settled) == ("regression", True)
     assert verdicts.lead.criterion.name == lead
@@ -126,14 +126,19 @@ def test_one_sided_needs_only_to_rule_out_a_regression():
 
 def test_a_guard_that_may_be_worse_keeps_the_test_going_and_is_named():
     head = [trial for ms in (30, 90, 45) for trial in trials(1, switch_cpu_ms=ms)]
-    verdicts = paired(trials(), head)
-    assert (verdicts.verdict, verdicts.settled) == ("same", False)
+    verdicts = paired(trials(3), head)
+    assert (verdicts.verdict, verdicts.settled) == ("inconclusive", False)
     assert "switch CPU may be worse" in verdicts.notes[0]
 
 
 def test_a_small_steady_loss_is_a_regression():
-    verdicts = paired(trials(6), trials(6, loss=4))
+    verdicts = paired(trials(), trials(loss=4))
     assert (verdicts.verdict, verdicts.lead.criterion.metric) == ("regression", "loss_pct")
+
+
+def test_an_end_to_losing_most_probes_is_an_improvement():
+    verdicts = paired(trials(loss=90), trials())
+    assert (verdicts.verdict, verdicts.lead.criterion.metric) == ("improvement", "loss_pct")
 
 
 def test_two_trials_in_ten_that_are_far_slower_are_not_the_same():
@@ -168,8 +173,8 @@ def test_a_lone_column_keeps_its_unit(names, factor, ratio, column):
 
 
 def test_breaking_more_often_is_a_regression():
-    flaky = list(itertools.chain(*zip(trials(6), [BROKEN] * 6, strict=True)))
-    verdicts = paired(trials(12), flaky, metric="rtt")
+    flaky = list(itertools.chain(*zip(trials(9), [BROKEN] * 9, strict=True)))
+    verdicts = paired(trials(18), flaky, metric="rtt")
     assert (verdicts.verdict, verdicts.lead.criterion.metric) == ("regression", "broken_pct")
     assert paired(trials(6), flaky[:6]).verdict == "inconclusive"
     assert paired(flaky, flaky[::-1]).verdict != "regression"
@@ -215,7 +220,7 @@ def test_a_result_of_the_release_compares_on_the_metrics_that_both_have():
 
 
 def test_samples_that_are_cut_short_and_a_run_that_stopped_are_named():
-    run = run_of(trials())
+    run = run_of(trials(3))
     run.spec = {"trials": 5}
     store.save(run, Path("run"))
     Path("run/experiment.yaml").touch()

@@ -13,7 +13,7 @@ from ovslab.render.html import write_report
 from ovslab.search.history.ledger import claimed
 from tests.support.browser import in_browser
 from tests.support.planted import PlantedExecutor
-from tests.support.repos import History, planted
+from tests.support.repos import History, planted, quick_options
 from tests.support.watching import watch
 
 SLOW, FAST = {"src/delay_ms": "20"}, {"src/delay_ms": "0"}
@@ -239,3 +239,20 @@ def test_a_change_inside_a_submodule_is_refused(repo):
     ):
         with pytest.raises(InputError, match="the submodule lib/inner changes"):
             command()
+
+
+def test_a_suite_holds_no_more_files_open_than_one_experiment(repo, tmp_path, monkeypatch):
+    monkeypatch.setattr("ovslab.commands.options.LocalExecutor", PlantedExecutor)
+    monkeypatch.setattr("ovslab.commands.options.abilities", lambda: None)
+    repo.commits(4)
+    members = ", ".join(f"{{experiment: rtt_noflows, name: n{n}}}" for n in range(8))
+    Path("mine.yaml").write_text(f"experiments: [{members}]")
+    counts = [len(list(Path("/proc/self/fd").iterdir()))]
+    result = ovslab.history(
+        "mine.yaml",
+        repo.path,
+        "HEAD~3..",
+        build=quick_options(tmp_path / "cache"),
+        deliver=lambda _: counts.append(len(list(Path("/proc/self/fd").iterdir()))),
+    )
+    assert result.exit_code == Exit.OK and counts[1] - counts[0] < 8

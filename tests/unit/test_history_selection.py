@@ -83,10 +83,10 @@ def test_a_series_follows_the_contents_of_files_and_not_their_place(releases, tm
     Path("a/mine.py").write_text("def launch(): pass\n")
     Path("a/e.yaml").write_text("topology: single\ncontroller: {kind: pox, component: mine.py}\n")
     shutil.copytree("a", "b")
-    name = series_name(load_plan("a/e.yaml"), builder)
-    assert series_name(load_plan("b/e.yaml"), builder) == name
+    name = series_name(load_plan("a/e.yaml").fingerprint, builder)
+    assert series_name(load_plan("b/e.yaml").fingerprint, builder) == name
     Path("b/mine.py").write_text("def launch(): return 1\n")
-    assert series_name(load_plan("b/e.yaml"), builder) != name
+    assert series_name(load_plan("b/e.yaml").fingerprint, builder) != name
 
 
 def test_a_command_controller_counts_by_its_scripts_and_not_by_its_log():

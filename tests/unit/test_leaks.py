@@ -45,7 +45,7 @@ def test_sites_leave_out_wrappers_and_the_compilers_suffixes():
 def run_with(sites, cpu_ms=1):
     trial = Trial(leaks={f"ovs-vswitchd: {site}": count for site, count in sites.items()})
     trial.record(leak_sites=len(sites), leaked_allocations=sum(sites.values()), new_cpu_ms=cpu_ms)
-    return Run(trials=[trial] * 6)
+    return Run(trials=[trial] * 14)
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def test_pairs_that_run_abreast_are_ordered_together_and_never_again():
 
     machine, journal = Abreast(line(1), {}, steady_noise(spread=0.3)), Journal()
     assert paired(machine, journal).count == paired(machine, journal).count == 20
-    assert batches == [6, 6, 6, 2]
+    assert batches == [6, 2, 6, 6]
 
 
 @pytest.mark.parametrize(("inside", "between", "longer"), [(0.5, 0, True), (0.01, 0.2, False)])
@@ -58,7 +58,7 @@ def test_noise_is_named_only_where_it_cost_the_verdict(spread, warnings):
     assert paired(machine).comparison(machine.criteria).warnings == warnings
 
 
-@pytest.mark.parametrize(("slowdown", "covered"), [(1, []), (3, [3])])
+@pytest.mark.parametrize(("slowdown", "covered"), [(1, []), (3, [4])])
 def test_a_thrifty_test_reads_coverage_once_and_only_on_suspicion(slowdown, covered):
     class Counting(SimulatedMachine):
         def trial(self, commit, order):
@@ -70,5 +70,5 @@ def test_a_thrifty_test_reads_coverage_once_and_only_on_suspicion(slowdown, cove
     session = Session(machine, Journal(), machine.criteria, ["c0", "c1"])
     test = PairedTest(session, TrialKey("ab", "c0", "c1"), machine.criteria, 20, thrifty=True)
     for _ in range(5):
-        test.advance(more=False)
+        test.advance()
     assert [n for n, pair in enumerate(test.pairs, 1) if pair["c1"].switch_counters] == covered

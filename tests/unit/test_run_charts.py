@@ -2,10 +2,12 @@
 
 import re
 
-from ovslab.render.charts import plot, sweep_chart
+import ovslab
+from ovslab.render.charts import cdf, plot, scatter, sweep_chart
 from ovslab.render.drawing import as_probed, lay_out
 from ovslab.render.figure import exporting
-from ovslab.results.model import Hop, Metric, Run, Trial
+from ovslab.render.run_text import headline
+from ovslab.results.model import LOST_PROBE, Hop, Metric, Occurrence, Run, Samples, Trial
 from ovslab.results.store import as_csv
 from ovslab.schema.loading import load_topology
 from tests.support.cli import ROOT
@@ -35,3 +37,35 @@ def test_the_drawn_path_is_the_one_that_was_seen_or_else_is_not_called_measured(
     drawing = lay_out(as_probed(run))
     assert drawing.path_is_certain
     assert [link["probed"] for link in drawing.links] == [False, True, True, True, True, False]
+
+
+def test_no_pair_of_hosts_is_dropped():
+    groups = {f"h1 → h{n}": [1.0, n] for n in range(2, 32)}
+    with exporting() as exports:
+        charts = (
+            cdf(groups, "RTT"),
+            scatter({k: ([0, 1], v) for k, v in groups.items()}, "s", "RTT"),
+        )
+    assert all("18 others" in chart for chart in charts)
+    assert [{row[0] for row in export.rows[1:]} for export in exports] == [set(groups)] * 2
+
+
+def failover(last_reply_s):
+    times = [n / 10 for n in range(20)]
+    answered = [time for time in times if time <= 0.5 or 1 <= time <= last_reply_s]
+    lost = [time for time in times if time not in answered]
+    trial = Trial(events=[Occurrence(text="down", planned_s=0.5)])
+    for metric, when in (("rtt_ms", answered), (LOST_PROBE, lost)):
+        trial.samples.append(Samples(metric=metric, values=[1] * len(when), times_s=when))
+    trial.record(outage_ms=100 * len(lost))
+    plan = ovslab.load("failover_groups", ["expect={outage_ms: {max: 5s}}"])
+    run = Run(metric_info=plan.metrics, spec=plan.spec)
+    run.add(trial, trial, trial)
+    return run, plan.bounds[0].judge(run).met
+
+
+def test_a_run_that_never_recovered_says_so():
+    (recovered, met), (stuck, is_met) = failover(2), failover(0)
+    assert headline(recovered).startswith("Median outage 400 ms") and met
+    assert headline(stuck).startswith("Never recovered; median outage at least") and not is_met
+    assert ovslab.compare(stuck, stuck).verdict == "inconclusive"

@@ -41,7 +41,7 @@ def test_a_huge_step_takes_few_and_short_trials() -> None:
     machine = SimulatedMachine(line(700), {"c618": 5})
     search = machine.search()
     assert len({commit for commit, _ in machine.builds}) <= 13
-    assert machine.trials.total() <= 30
+    assert machine.trials.total() <= 22 + 2 * 9, "nine pairs confirm it"
     assert all(measured.key.variant.short for measured in search.session.journal.trials)
 
 

@@ -105,4 +105,4 @@ def test_todays_keys_keep_their_encoding(tmp_path):
         "variant": {"short": True, "explain": False, "control": False, "profile": False},
     }
     builder = Builder(Repository.open(History(tmp_path / "repo").path), quick_options(tmp_path))
-    assert series_name(ovslab.load("upcall_latency"), builder) == "series-33ac958601a9"
+    assert series_name(ovslab.load("upcall_latency").fingerprint, builder) == "series-33ac958601a9"

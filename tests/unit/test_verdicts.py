@@ -14,7 +14,8 @@ from scipy import stats
 from ovslab.stats.estimate import trimmed_mean
 from ovslab.stats.graph import CommitGraph
 from ovslab.stats.posterior import MOST_ODDS, Posterior
-from ovslab.stats.verdict import Rule, is_settled, judge_groups, judge_pairs, looks
+from ovslab.stats.sequential import looks
+from ovslab.stats.verdict import Rule, is_settled, judge_groups, judge_look, judge_pairs
 
 quick = settings(derandomize=True, max_examples=60, deadline=None)
 figures = st.lists(st.just(0.0) | st.floats(1e-3, 1e6), min_size=3, max_size=12)
@@ -28,7 +29,7 @@ def sequential(noise: Callable[[], float], factor: float) -> str:
         while len(base) < count:
             base.append(noise())
             head.append(noise() * factor)
-        judgement = judge_pairs(base, head, Rule())
+        judgement = judge_look(base, head, Rule())
         if is_settled(judgement, count):
             break
     return judgement.verdict

@@ -54,9 +54,7 @@ class ClusterExecutor:
             """Then the worker may be at fault, and no commit must be skipped for that."""
             return not any(reading.trial.valid for reading in readings)
 
-        for readings in self._pool.run(
-            [Measure(replace(order, more=False)) for order in orders], all_broke
-        ):
+        for readings in self._pool.run([Measure(order) for order in orders], all_broke):
             yield from readings
 
     def abreast(self, order: Order) -> int:

@@ -162,7 +162,10 @@ class Measure:
     def do(self, assignment: Assignment) -> Any:
         # Held, and any that nobody had built now, so that nothing comes between the trials.
         held = [assignment.depot.build(built.commit, built.clean) for built in self.builds]
-        readings = list(assignment.executor.measure([self.order]))
+        try:
+            readings = list(assignment.executor.measure([self.order]))
+        finally:
+            assignment.executor.rest()
         del held
         return [replace(reading, machine=platform.node()) for reading in readings]
 

@@ -80,7 +80,8 @@ def _functions(
 
 def _verdict_case(name: str, comparison: Comparison) -> Case:
     lines = [verdict_text.headline(comparison), *verdict_text.remarks(comparison)]
-    status = "skipped" if comparison.skipped else _STATUS.get(comparison.exit_code, "error")
+    is_skipped = verdict_text.verdict_word(comparison) == "skipped"
+    status = "skipped" if is_skipped else _STATUS.get(comparison.exit_code, "error")
     return Case(name, status, "\n".join(lines))
 
 
@@ -105,9 +106,7 @@ def _of_table(table: ComparisonTable) -> Digest:
         [title, verdict_text.verdict_word(row), *verdict_text.row_cells(row, table.suite)]
         for title, row in titled
     ]
-    nothing = [Case("measured", "error", "Every experiment was skipped.")] * bool(
-        table.worst.skipped
-    )
+    nothing = [Case("measured", "error", "Every experiment was skipped.")] * table.is_unmeasured
     notes = [f"{t}: {remark}" for t, row in titled if (remark := verdict_text.row_remark(row))]
     functions: dict[str, list[list[str]]] = {}
     for title, row in titled:
@@ -118,7 +117,7 @@ def _of_table(table: ComparisonTable) -> Digest:
     return Digest(
         "ab",
         table.name,
-        verdict_text.verdict_word(table.worst),
+        verdict_text.table_word(table),
         f"{verdict_text.table_summary(table)}. {verdict_text.correction_text(table)}".strip(),
         [*(_verdict_case(title, row) for title, row in titled), *nothing],
         [["comparison", "verdict", *verdict_text.row_heads(table)], *rows],

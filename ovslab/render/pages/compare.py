@@ -41,7 +41,7 @@ _MOST_CHARTS = 12
 
 def several(folder: Path) -> Page:
     table = store.load(folder, ComparisonTable)
-    word = verdict_text.verdict_word(table.worst)
+    word = verdict_text.table_word(table)
     parts = [folder / table.folder_of(index) for index in range(len(table.comparisons))]
     context = {**HELPERS, "charts": _sweep_charts(table)}
     summary = verdict_text.table_summary(table)

@@ -23,7 +23,7 @@ from ovslab.search.bisect.commit_range import CommitRange
 from ovslab.search.bisect.engine import Search
 from ovslab.search.bisect.findings import Findings, FollowUp
 from ovslab.search.bisect.repeating import write_repeat
-from ovslab.stats.verdict import SEARCH_PAIRS
+from ovslab.stats.sequential import SEARCH_PAIRS
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,11 @@ class Bisector:
     def keys(self) -> list[str]:
         """Equal for searches that may share their trials: today's key, then format 1's."""
         graph = self.commits.graph.commits, sorted(self.commits.eligible)
-        today = self.plan.fingerprint, criteria_name(self.criteria)
+        asked = [(self.plan.fingerprint, criteria_name(self.criteria))]
+        if self.plan.fingerprint == self.plan.spec_fingerprint:  # Format 1 knew of no more.
+            asked.append(format_1.question(self.plan, self.criteria))
         return [
-            fingerprint((*asked, self.find), self.builder.search_identity, graph)
-            for asked in (today, format_1.question(self.plan, self.criteria))
+            fingerprint((*one, self.find), self.builder.search_identity, graph) for one in asked
         ]
 
     def run(

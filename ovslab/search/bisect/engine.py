@@ -14,7 +14,7 @@ from ovslab.results.criterion import Criteria
 from ovslab.search.bisect.locate import Locator, Spot
 from ovslab.stats.estimate import Estimate
 from ovslab.stats.graph import CommitGraph
-from ovslab.stats.verdict import SEARCH_PAIRS
+from ovslab.stats.sequential import SEARCH_PAIRS
 
 _ATTEMPTS = 3  # At one span.
 _MOST_SETBACKS = 8  # Suspects that were not confirmed, in the whole search.
@@ -57,7 +57,8 @@ class Search:
         most_pairs: int = SEARCH_PAIRS,
     ) -> None:
         self.graph, self.session = graph, session
-        self.criteria = criteria  # Once the ends differ, only the one by which they do.
+        # Once the ends differ, only the one by which they do. Most tests only steer the search.
+        self.criteria = replace(criteria, confirm=False)
         self.most_pairs, self.variant = most_pairs, Variant()
         self.eligible = np.array([eligible is None or c in eligible for c in graph.commits])
         self._weights = np.ones(len(graph))
@@ -82,6 +83,8 @@ class Search:
             if self.ends and self.ends.differs:
                 self.criteria = self.criteria.following(self.ends.verdicts.lead.criterion)
                 self._narrow(self._test("ends", good, bad).look(self.ends.count))
+                if not self.steps:
+                    self._confirm_ends(self.ends)
             self.finished = True
         except OutOfTime:
             pass
@@ -91,6 +94,12 @@ class Search:
                 self.doubts.append(
                     Doubt(span.key.base, span.key.head, "unfinished", self._locator.suspects)
                 )
+
+    def _confirm_ends(self, ends: PairedTest) -> None:
+        """No culprit has borne out that they differ, so fresh pairs must."""
+        ends.criteria = replace(ends.criteria, confirm=True)
+        if not ends.look(ends.count).run().differs:
+            self.doubts.clear()
 
     def _check_ends(self, good: str, bad: str, can_shorten: bool) -> PairedTest:
         """Short trials serve the whole search if they show a huge change; else they are dropped."""
@@ -106,7 +115,7 @@ class Search:
         if can_shorten and not any(c.is_tail or c.in_points for c in self.criteria.asked):
             self.variant = Variant(short=True)
             ends = self._test("ends", good, bad)
-            first = ends.advance(more=False)
+            first = ends.advance()
             if shows_huge(first) and shows_huge(ends.run(is_modest)) and ends.differs:
                 return ends
         self.variant = Variant()
@@ -206,7 +215,9 @@ class Search:
             if self.session.are_twins(parent, spot.commit):
                 return False
             tests.append(test := self._test("confirming", parent, spot.commit))
-            test.criteria = replace(self.criteria, comparisons=strictness)
+            test.criteria = replace(
+                self.criteria.suspecting(self.criteria.main), comparisons=strictness
+            )
             # A capture costs under 1 %, which cannot matter beside a huge step.
             test.capture = span.judgement.is_huge and self.criteria.main.is_latency
             if not test.run(_unpromising).differs:

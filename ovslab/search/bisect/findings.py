@@ -160,7 +160,7 @@ class Findings:
                 judge(*step.test.trials(), ends.criteria, paired=True).of(criterion).judgement
                 for step in self.search.steps
             )
-            if not any(seen and seen.may_be_worse for seen in at_culprits):
+            if not any(seen and seen.looks_worse for seen in at_culprits):
                 flags = (
                     f"--metric {criterion.metric}" + f" --stat {criterion.stat}" * criterion.is_tail
                 )
@@ -179,7 +179,9 @@ class Findings:
 
     def _culprit(self, step: Step, follow_up: FollowUp) -> Culprit:
         key, candidates = step.test.key, step.candidates
-        comparison = step.test.comparison(self.session.criteria)
+        ends = self.search.ends.verdicts.judged if self.search.ends else []
+        moved = [one.criterion for one in ends if one.judgement and one.judgement.looks_worse]
+        comparison = step.test.comparison(self.session.criteria, moved)
         if explained := follow_up.explained.get(key.head):
             base, head = explained.runs()
             captured = explain(base, head)

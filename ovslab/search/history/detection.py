@@ -101,7 +101,7 @@ class Detector:
             if session.are_twins(low, high):
                 continue
             key = TrialKey("testing a step", low, high)
-            test = PairedTest(session, key, session.criteria, self.most_pairs)
+            test = PairedTest(session, key, session.criteria.suspecting(criterion), self.most_pairs)
             test.run(functools.partial(_is_small, criterion, lead.size))
             one = test.verdicts.of(criterion)
             is_large = one.judgement and abs(one.judgement.change.centre) > one.judgement.limit

@@ -8,6 +8,7 @@ series-KEY/change-*/         each change's own result
 
 import contextlib
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from ovslab.measure import format_1
 from ovslab.measure.keys import criteria_name, series_name
 from ovslab.results import store
 from ovslab.results.criterion import Criteria
-from ovslab.results.history import Change
+from ovslab.results.history import Change, History
 from ovslab.results.model import Record
 from ovslab.runner.plan import Plan
 
@@ -78,19 +79,38 @@ class Ledger(Record):
 
 
 def series_folder(store_folder: Path, plan: Plan, builder: Builder) -> Path:
-    """A series of format 1 keeps its folder, and its ledger notes today's name on first use."""
-    name, old = series_name(plan, builder), store_folder / format_1.series_name(plan, builder)
-    return old if old.exists() and Ledger.read(old).series in ("", name) else store_folder / name
+    """An earlier release's series keeps its folder. Its ledger notes today's name on first use."""
+    name = series_name(plan.fingerprint, builder)
+    earlier = format_1.earlier_series(store_folder, plan, builder)
+    for folder, then in earlier:
+        noted = Ledger.read(folder).series
+        if noted == name or (noted in ("", then) and format_1.is_current(folder, plan)):
+            return folder
+    return store_folder / name
+
+
+def mark_reported(folder: Path, criteria: Criteria, history: History) -> None:
+    """`folder` is that of its series."""
+    ledger = Ledger.read(folder)
+    for change in (*history.changes, *history.doubts):
+        ledger.account(criteria).mark_reported(change)
+    ledger.save(folder)
 
 
 @contextlib.contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    """Keep a second history out of the folder, and this one out of another kind of result."""
-    if store.is_result(folder):
-        kind = "history"
-        with contextlib.suppress(InputError):  # A damaged page is simply written again.
-            kind = store.read_document(folder)["kind"]
-        if kind != "history":
-            raise InputError(f'{folder}: holds a result of kind "{kind}". Give another --out.')
+def claimed(folder: Path, kind: str = "history") -> Iterator[None]:
+    """Keep a second history out of the folder, and this one away from others' files."""
+    found = None
+    with contextlib.suppress(InputError):
+        found = store.read_document(folder)["kind"]
+    if found not in (None, kind):
+        raise InputError(f'{folder}: holds a result of kind "{found}". Give another --out.')
+    # In a store, a damaged result is simply written again.
+    if not found and not any(folder.glob("series-*" if kind == "history" else "*/series-*")):
+        for file in (folder / name for name in ("result.json", "report.html")):
+            if os.path.lexists(file):
+                raise InputError(
+                    f"{file}: is there already, and is no history's. Give another --out."
+                )
     with locked_folder(folder, "another history is running there. Wait, or give another --out."):
         yield

@@ -20,11 +20,11 @@ from ovslab.results.history import Change, History
 from ovslab.runner.plan import Plan
 from ovslab.search.bisect.commit_range import kernel_module_warning
 from ovslab.search.history.detection import Detector
-from ovslab.search.history.ledger import Finding, Ledger, claimed, series_folder
+from ovslab.search.history.ledger import Finding, Ledger, claimed, mark_reported, series_folder
 from ovslab.search.history.reporting import Reporter, fill_points
 from ovslab.search.history.selection import Selection
 from ovslab.search.history.series import Series, Trend
-from ovslab.stats.verdict import SEARCH_PAIRS
+from ovslab.stats.sequential import SEARCH_PAIRS
 
 # Of a budget. A backlog of commits must not keep those measured so far from being judged.
 _SHARE_FOR_MEASURING = 0.7
@@ -72,8 +72,10 @@ class Watch:
         progress: Progress = SILENT,
         command: str = "",
         deliver: Callable[[History], object] | None = None,
+        is_part: bool = False,
     ) -> History:
-        """A change counts as reported only once `deliver` has returned."""
+        """A change counts as reported only once `deliver` has returned. For one that `is_part`
+        of a suite, the caller marks that."""
         result = History(
             name=self.plan.name,
             description=self.plan.experiment.description,
@@ -87,23 +89,21 @@ class Watch:
         with claimed(self.folder):
             if not self.series_folder.exists() and any(self.folder.glob("series-*")):
                 result.warn(
-                    "The experiment or the recipe has changed, so every commit is measured anew. "
-                    "The earlier series is kept."
+                    "The experiment, one of its files or the recipe has changed, so every commit "
+                    "is measured anew. The earlier series is kept."
                 )
             self._open(executor, deadline, progress)
             self._call(result)
             if deliver:
                 deliver(result)
-            if not result.interrupted:
-                for change in (*result.changes, *result.doubts):
-                    self.account.mark_reported(change)
-                self.ledger.save(self.series_folder)
+            if not (result.interrupted or is_part):
+                mark_reported(self.series_folder, self.criteria, result)
         return result
 
     def _open(self, executor: Executor, deadline: float, progress: Progress) -> None:
         folder = self.series_folder
         self.ledger = Ledger.read(folder)
-        self.ledger.series = series_name(self.plan, self.builder)
+        self.ledger.series = series_name(self.plan.fingerprint, self.builder)
         self.account = self.ledger.account(self.criteria)
         self.journal = Journal(folder, "of failures", "Restore it, or give another --out.")
         self.session = Session(executor, self.journal, self.criteria, [], progress, deadline)
