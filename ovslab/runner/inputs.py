@@ -17,6 +17,7 @@ from ovslab.schema import limits
 
 _WORD = re.compile(r"\d?&?>>?|[^\s\"'`;|&<>()=,@]+")
 _WRITES_NEXT = re.compile(r"\d?&?>>?|tee|touch|-[ow]|of|--?[\w-]*(log|out|pid|write|save)[\w-]*")
+_COMMAND_KEYS = ("command", "run", "trigger", "args", "options")
 _OUTPUT_SUFFIXES = (".log", ".out", ".err", ".pid")
 
 
@@ -37,7 +38,7 @@ class Inputs:
         """All that are anywhere in a part of an experiment."""
         if isinstance(spec, dict):
             for key, part in spec.items():
-                self.add_commands(part, is_command or key in ("command", "run", "args", "options"))
+                self.add_commands(part, is_command or key in _COMMAND_KEYS)
         elif is_command:
             self.add_words(" ".join(map(str, spec)) if isinstance(spec, list) else str(spec))
             for word in spec if isinstance(spec, list) else [spec]:

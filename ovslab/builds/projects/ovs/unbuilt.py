@@ -8,7 +8,9 @@ from ovslab.builds.repository import Repository
 from ovslab.errors import name_list
 from ovslab.lab.installation import Installation
 
-_SOURCES = (*(f"{top}/*.c" for top in ("lib", "ofproto", "ovsdb", "vswitchd")), "python/ovs/*.py")
+_MODULE = "datapath"  # The kernel module's files have names that those of lib/ have too.
+_FOLDERS = ("lib", "ofproto", "ovsdb", "vswitchd", "utilities", _MODULE)
+_SOURCES = (*(f"{top}/*.c" for top in _FOLDERS), "python/ovs/*.py")
 
 
 def unbuilt_warnings(repository: Repository, base: Installation, head: Installation) -> list[str]:
@@ -17,7 +19,11 @@ def unbuilt_warnings(repository: Repository, base: Installation, head: Installat
         return []
     symbols = output_of("readelf", "--syms", "--wide", *head.programs.values()) or ""
     built = set(re.findall(r" FILE .* (\S+)$", symbols, re.MULTILINE))
-    unbuilt = [path for path in changed if PurePosixPath(path).name not in built]
+    unbuilt = [
+        str(path)
+        for path in map(PurePosixPath, changed)
+        if path.name not in built or path.parts[0] == _MODULE
+    ]
     if not unbuilt or "ovs-vswitchd.c" not in built:  # A stripped program names no files.
         return []
     return [
