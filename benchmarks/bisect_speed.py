@@ -17,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.targets import Targets
@@ -24,8 +25,9 @@ from ovslab.builds.projects.ovs.pythons import CHECK_FILE, Pythons
 from ovslab.builds.repository import Repository
 from ovslab.builds.toolchain import jobs
 from ovslab.lab.installation import Installation
-from ovslab.runner.bench import Bench, RunOptions
-from ovslab.runner.plan import load_plan
+from ovslab.runner.pairs import lone_trial
+from ovslab.runner.side import Side
+from ovslab.suite.plan import load_plan
 
 TARGETS = {"cold": 0.3, "warm": 0.08}
 
@@ -53,8 +55,8 @@ class PlainMethod:
             if subprocess.run(step, cwd=self.tree, env=environment, capture_output=True).returncode:
                 print(f"  {commit[:9]}  {step[0]} failed", flush=True)
                 return None
-        options = RunOptions(pox=self.arguments.pox)
-        trial = Bench(self.plan, Installation.find(self.tree), options).trial()
+        plan = replace(self.plan, pox=self.arguments.pox)
+        trial = lone_trial(Side(plan, Installation.find(self.tree)))
         median = statistics.median(trial.values("rtt_ms")) if trial.valid else None
         print(f"  {commit[:9]}  {median} ms", flush=True)
         return median

@@ -15,9 +15,10 @@ RULES, MOST_SECONDS, MOST_MB = 100_000, 10, 1000
 
 
 def prepare(setting: str) -> None:
+    from ovslab.drivers import frames
     from ovslab.lab.installation import Installation
-    from ovslab.runner.plan import load_plan
-    from ovslab.workloads.classifier import frames, load
+    from ovslab.suite.plan import load_plan
+    from ovslab.workloads.classifier import load
 
     workload = load_plan("classifier", setting.split()).workload
     workload.check_against(Installation.find())

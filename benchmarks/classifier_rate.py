@@ -15,11 +15,12 @@ from scipy import stats
 
 from benchmarks.targets import Targets, valid_trial
 from ovslab import catalog, quiet
+from ovslab.drivers import frames
 from ovslab.lab.installation import Installation
 from ovslab.progress import SILENT
-from ovslab.runner.bench import Bench
-from ovslab.runner.plan import load_plan
-from ovslab.workloads.classifier import frames, load
+from ovslab.runner.side import Side
+from ovslab.suite.plan import load_plan
+from ovslab.workloads.classifier import load
 
 TOLERANCE = 0.05
 # What a developer would type, in namespaces of its own. The rate is from OpenFlow's port counters.
@@ -47,23 +48,23 @@ ovs-ofctl -O OpenFlow13 dump-ports br0 2
 """
 
 
-def bench(rules: int, *settings: str) -> Bench:
+def side(rules: int, *settings: str) -> Side:
     table = catalog.shipped("experiments") / f"rules/{rules}.flows"
     given = [f"workload.rules={table}", "workload.ports=dpdk", "workload.churn=0", *settings]
-    return Bench(load_plan("classifier", given), Installation.find())
+    return Side(load_plan("classifier", given), Installation.find())
 
 
-def ours(bench: Bench) -> float:
-    return statistics.fmean(valid_trial(bench).values("throughput_mpps"))
+def ours(side: Side) -> float:
+    return statistics.fmean(valid_trial(side).values("throughput_mpps"))
 
 
-def by_hand(bench: Bench) -> float:
-    workload = bench.plan.workload
+def by_hand(side: Side) -> float:
+    workload = side.plan.workload
     with tempfile.NamedTemporaryFile() as pcap, quiet.measuring(SILENT):
         pcap.writelines(frames.as_pcap(load.prepare(workload).loop))
         pcap.flush()
-        vswitchd = bench.installation.programs["ovs-vswitchd"]
-        cpus = bench.blueprint.ovs.other_config["pmd-cpu-mask"]
+        vswitchd = side.installation.programs["ovs-vswitchd"]
+        cpus = side.config.ovs.other_config["pmd-cpu-mask"]
         apart = ["unshare", "--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
         argv = [*apart, "bash", "-c", BY_HAND, "by-hand", vswitchd, workload.rules, pcap.name, cpus]
         text = subprocess.run(argv, stdout=subprocess.PIPE, text=True, check=True).stdout
@@ -72,7 +73,7 @@ def by_hand(bench: Bench) -> float:
 
 
 def main(rounds: int) -> None:
-    targets, largest = Targets(), bench(67)
+    targets, largest = Targets(), side(67)
     rates: dict[object, list[float]] = {by_hand: [], ours: []}
     for turn in range(rounds):
         for way in list(rates)[:: -1 if turn % 2 else 1]:
@@ -84,7 +85,7 @@ def main(rounds: int) -> None:
     targets.check(what, abs(ratio - 1) <= TOLERANCE)
     seven, seventeen, cached = (
         statistics.median(ours(other) for _ in range(3))
-        for other in (bench(7), bench(17), bench(67, "workload.emc=on"))
+        for other in (side(7), side(17), side(67, "workload.emc=on"))
     )
     targets.check(f"7 rules: {seven:.2f} Mpps; 17: {seventeen:.2f}", seven > max(seventeen, rate))
     targets.check(f"67 rules with the cache: {cached:.2f} Mpps", cached > rate)

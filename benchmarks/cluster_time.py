@@ -26,7 +26,7 @@ from ovslab.builds.builder import Builder
 from ovslab.builds.options import BuildOptions
 from ovslab.builds.repository import Repository
 from ovslab.files import write_file
-from ovslab.lab import machine
+from ovslab.lab.host import machine
 from ovslab.measure.executor import Built, Order, Reading
 from tests.support.repos import DebianHistory
 from tests.support.simulated import SimulatedMachine, line, steady_noise

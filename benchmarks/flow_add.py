@@ -16,12 +16,13 @@ from ipaddress import IPv4Address
 from ovslab.errors import MeasureError
 from ovslab.lab.installation import Installation
 from ovslab.lab.lab import Lab
-from ovslab.lab.processes import SCRATCH
+from ovslab.lab.sandbox.processes import SCRATCH
 from ovslab.openflow import flows
 from ovslab.openflow.session import Session
 from ovslab.results.model import Measurement, Samples
-from ovslab.runner.bench import Bench
-from ovslab.runner.plan import load_plan
+from ovslab.runner.pairs import lone_trial
+from ovslab.runner.side import Side
+from ovslab.suite.plan import load_plan
 from ovslab.workloads.flow_add.workload import FlowAdd
 
 SIZES = (5000, 50_000)
@@ -74,7 +75,7 @@ def main() -> int:
             workload = BesideOfctl(
                 kind="flow_add", flows=size, bundle=bundle, runs=runs, pause="100ms"
             )
-            trial = Bench(replace(plan, workload=workload), Installation.find()).trial()
+            trial = lone_trial(Side(replace(plan, workload=workload), Installation.find()))
             if not trial.valid:
                 sys.exit("\n".join(trial.problems))
             ours, theirs = (statistics.median(trial.values(name)) for name in ("raw", "ofctl"))

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 
-from ovslab.lab.linux import die_with_parent
+from ovslab.lab.sandbox.linux import die_with_parent
 
 
 @contextlib.contextmanager

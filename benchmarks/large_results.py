@@ -12,13 +12,12 @@ from collections.abc import Callable
 from pathlib import Path
 from unittest import mock
 
-from benchmarks.targets import Targets, bench, valid_trial
+from benchmarks.targets import Targets, side, valid_trial
 from ovslab.lab.installation import Installation
 from ovslab.render.html import write_report
 from ovslab.results.model import Trial
-from ovslab.runner.bench import Bench
-from ovslab.runner.plan import load_plan
 from ovslab.runner.run import run_plan
+from ovslab.suite.plan import load_plan
 
 ROWS = 100_000
 # What one would write without ovslab: read both columns, test them, and draw them.
@@ -48,7 +47,9 @@ def seconds(work: Callable[[], object]) -> float:
 def saved(trial: Trial, folder: Path, *settings: str) -> float:
     """The time that `run` takes where a trial takes none."""
     plan, installation = load_plan("upcall_latency", settings), Installation.find()
-    with mock.patch.object(Bench, "trial", lambda _: trial.model_copy(update={"logs": {}})):
+    with mock.patch(
+        "ovslab.runner.run.lone_trial", lambda *_: trial.model_copy(update={"logs": {}})
+    ):
         return seconds(lambda: run_plan(plan, installation, folder))
 
 
@@ -91,7 +92,7 @@ def comparing(targets: Targets, folder: Path) -> None:
 
 
 def main() -> None:
-    targets, trial = Targets(), valid_trial(bench("upcall_latency"))
+    targets, trial = Targets(), valid_trial(side("upcall_latency"))
     with tempfile.TemporaryDirectory() as folder:
         saving(targets, trial, Path(folder))
         drawing(targets, trial, Path(folder))

@@ -11,7 +11,7 @@ from pathlib import Path
 from ovslab.measure.executor import Order, Reading
 from ovslab.results.criterion import LOSS, Criteria, Criterion
 from ovslab.results.model import Trial
-from ovslab.runner.plan import load_plan
+from ovslab.suite.plan import load_plan
 from tests.support.simulated import BY_RTT, SimulatedMachine, trial_of
 
 FOLDER = Path(__file__).parent
@@ -69,7 +69,7 @@ class Replaying(SimulatedMachine):
     def criteria(self) -> Criteria:
         return _CRITERIA if self._paired else super().criteria
 
-    def abreast(self, order: Order) -> int:
+    def at_once(self, order: Order) -> int:
         return (_ABREAST if self.trials else _ABREAST // 2) if self._paired else 1
 
     def measure(self, orders: Sequence[Order]) -> Iterator[Reading]:

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from benchmarks.startup import ONE_PING
-from benchmarks.targets import Targets, bench, valid_trial
+from benchmarks.targets import Targets, side, valid_trial
 from ovslab.results import store
 from ovslab.results.model import Samples, Trial
 from ovslab.runner.live import live_lab
@@ -30,7 +30,7 @@ def growth(targets: Targets) -> None:
     per_host = []
     for switches in SWITCHES:
         shape = f"topology.vars={{switches: {switches}, delay: 1ms}}"
-        network = bench("rtt_flows", ONE_PING, "controller=builtin", shape)
+        network = side("rtt_flows", ONE_PING, "controller=builtin", shape)
         # The ping is left out: it is OVS's time, for a path that grows with the network.
         times = valid_trial(network).seconds
         seconds, ping = times["total"] - times["sampling"], times["sampling"]
@@ -44,7 +44,7 @@ def growth(targets: Targets) -> None:
 
 
 def large_report(targets: Targets) -> None:
-    run, noise = bench("rtt_flows").new_run(), random.Random(1)
+    run, noise = side("rtt_flows").new_run(), random.Random(1)
     times = [n / 1000 for n in range(100_000)]
     rtts = ([round(40 + noise.lognormvariate(0, 0.5), 3) for _ in times] for _ in range(10))
     run.add(*(Trial(samples=[Samples(metric="rtt_ms", values=v, times_s=times)]) for v in rtts))

@@ -16,6 +16,7 @@ import threading
 from pathlib import Path
 
 from ovslab.openflow import flows, wire
+from ovslab.runner.pairs import lone_trial
 
 LEAST_FLOW_MODS = 1_000_000
 LEAST_CONTROLLER_CPU_PCT = 90
@@ -43,14 +44,14 @@ def flood(port: int, version: int) -> None:
 
 def measure(command: list[str], metric: str, *settings: str) -> tuple[float, dict]:
     from ovslab.lab.installation import Installation
-    from ovslab.runner.bench import Bench
-    from ovslab.runner.plan import load_plan
+    from ovslab.runner.side import Side
+    from ovslab.suite.plan import load_plan
 
     cpus = sorted(os.sched_getaffinity(0))
     controller = json.dumps({"kind": "command", "command": command})
     pins = [f"lab.pin.prober={cpus[0]}", f"lab.pin.controller={cpus[-1]}"]
     plan = load_plan("controller_rate", [f"controller={controller}", *pins, *settings])
-    trial = Bench(plan, Installation.find()).trial()
+    trial = lone_trial(Side(plan, Installation.find()))
     if not trial.valid:
         sys.exit("\n".join(trial.problems))
     return statistics.median(trial.values(metric)), trial.facts

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import ovslab
-from benchmarks.targets import Targets, bench, valid_trial
+from benchmarks.targets import Targets, side, valid_trial
 from tests.support.cli import sets
 from tests.support.processes import Running, host_state, marked
 
@@ -28,7 +28,7 @@ def holdings() -> dict[str, float]:
 
 def leaks(targets: Targets) -> None:
     mark = os.environ["SOAK_MARK"] = f"soak-{os.getpid()}"
-    brief, state = bench("upcall_latency", *BRIEF), host_state()
+    brief, state = side("upcall_latency", *BRIEF), host_state()
     valid_trial(brief)
     before = holdings()
     for _ in range(TRIALS):

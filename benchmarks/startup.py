@@ -9,29 +9,29 @@ import time
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from benchmarks.targets import Targets, bench, valid_trial
+from benchmarks.targets import Targets, side, valid_trial
 from ovslab import quiet
-from ovslab.lab.blueprint import Blueprint
+from ovslab.lab.config import LabConfig
 from ovslab.lab.lab import Lab
-from ovslab.runner.bench import Bench
+from ovslab.runner.side import Side
 
 ONE_PING = "workload={count: 1, warmup: 0, interval: 10us, timeout: 60s}"
 
 
-def stock(caller: Connection, blueprint: Blueprint) -> None:
-    lab = Lab(blueprint)
+def stock(caller: Connection, config: LabConfig) -> None:
+    lab = Lab(config)
     lab.processes.run(["ip", "link", "set", "lo", "up"])
     lab.ovs.start(cpus=[])
     lab.controllers.start()
     lab.controllers.wait_until_listening()
     script = Path(__file__).with_name("stock_mininet.py")
-    shape = [str(len(blueprint.network.switches)), blueprint.datapath, blueprint.delay]
+    shape = [str(len(config.network.switches)), config.datapath, config.delay]
     start = time.monotonic()
     lab.processes.run(["/usr/bin/python3", "-I", script, *shape], seconds=120)
     caller.send(time.monotonic() - start)
 
 
-def stock_seconds(ours: Bench) -> float:
+def stock_seconds(ours: Side) -> float:
     with quiet.measuring(), ours.lab(stock) as box:
         return float(box.receive(700))
 
@@ -43,7 +43,7 @@ def main() -> None:
     for switches, rounds in ((3, 5), (30, 3)):
         # One controller for all on the large network, as stock Mininet has.
         controller = f"controller={{kind: builtin, per_switch: {switches == 3}}}"
-        ours = bench("rtt_flows", ONE_PING, controller, f"topology.vars.switches={switches}")
+        ours = side("rtt_flows", ONE_PING, controller, f"topology.vars.switches={switches}")
         pairs = [
             (valid_trial(ours).seconds["total"], startup.stock_seconds(ours)) for _ in range(rounds)
         ]

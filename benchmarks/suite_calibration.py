@@ -11,9 +11,9 @@ from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks.targets import Targets
 from ovslab.results.criterion import Criteria
-from ovslab.runner.suite import load_suite
 from ovslab.stats.sequential import SEARCH_PAIRS, looks
 from ovslab.stats.verdict import Rule, judge_look
+from ovslab.suite.loading import load_suite
 from tests.support.made_up import criteria_in_a_suite, paired_test
 
 NOISE, QUIET = 0.15, 0.01  # The deviation of a trial's figure.
@@ -38,7 +38,7 @@ def with_a_step(seed: int) -> str:
             return source.lognormvariate(0, QUIET)
         return source.lognormvariate(0, NOISE) * (STEP if is_head else 1)
 
-    return paired_test(row, figure, lanes=source.choice([1, 2, 3])).verdicts.verdict
+    return paired_test(row, figure, at_once=source.choice([1, 2, 3])).verdicts.verdict
 
 
 def unchanged(seed: int) -> bool:
@@ -53,8 +53,8 @@ def unchanged(seed: int) -> bool:
                 return source.choice([1, UPPER_LEVEL]) * source.lognormvariate(0, QUIET)
             return source.lognormvariate(0, NOISE)
 
-        # With as many lanes as pairs, only the looks are judged, which is much quicker.
-        return paired_test(row, figure, lanes=6).differs
+        # With as many at_once as pairs, only the looks are judged, which is much quicker.
+        return paired_test(row, figure, at_once=6).differs
 
     return any(map(regresses, rows()))
 

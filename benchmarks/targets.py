@@ -2,12 +2,13 @@
 
 import sys
 
-from ovslab.lab import machine
+from ovslab.lab.host import machine
 from ovslab.lab.installation import Installation
 from ovslab.observers import capturing
 from ovslab.results.model import Trial
-from ovslab.runner.bench import Bench, RunOptions
-from ovslab.runner.plan import load_plan
+from ovslab.runner.pairs import lone_trial
+from ovslab.runner.side import Side
+from ovslab.suite.plan import load_plan
 
 
 class Targets:
@@ -26,13 +27,12 @@ class Targets:
         sys.exit(int(self.missed))
 
 
-def bench(experiment: str, *settings: str, explain: bool = False) -> Bench:
-    options = RunOptions(observers=capturing(explain))
-    return Bench(load_plan(experiment, settings), Installation.find(), options)
+def side(experiment: str, *settings: str, explain: bool = False) -> Side:
+    return Side(load_plan(experiment, settings), Installation.find(), capturing(explain))
 
 
-def valid_trial(of: Bench) -> Trial:
-    trial = of.trial()
+def valid_trial(of: Side) -> Trial:
+    trial = lone_trial(of)
     if not trial.valid:
         sys.exit(f"a trial broke: {trial.problems[0]}")
     return trial

@@ -27,10 +27,11 @@ if TYPE_CHECKING:
     from ovslab.results.bisection import Bisection
     from ovslab.results.comparison import Comparison, ComparisonTable
     from ovslab.results.history import History
-    from ovslab.results.model import Measurement, Metric, Run, Samples, Sweep
+    from ovslab.results.model import Measurement, Metric, Run, Samples
     from ovslab.results.suite_search import SuiteBisection, SuiteHistory
+    from ovslab.results.sweep import Sweep
     from ovslab.runner.live import LiveLab
-    from ovslab.runner.plan import Plan
+    from ovslab.suite.plan import Plan
     from ovslab.workloads.base import Workload
 
 _EXPORTS = {
@@ -42,10 +43,11 @@ _EXPORTS = {
     "commands.compare": ["compare"],
     "results.comparison": ["Comparison", "ComparisonTable"],
     "results.history": ["History"],
-    "results.model": ["Measurement", "Metric", "Run", "Samples", "Sweep"],
+    "results.model": ["Measurement", "Metric", "Run", "Samples"],
+    "results.sweep": ["Sweep"],
     "results.suite_search": ["SuiteBisection", "SuiteHistory"],
     "runner.live": ["LiveLab"],
-    "runner.plan": ["Plan"],
+    "suite.plan": ["Plan"],
     "commands.ab": ["ab"],
     "commands.bisect": ["bisect"],
     "commands.history": ["history"],

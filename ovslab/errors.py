@@ -49,3 +49,9 @@ def name_list(names: Iterable[str], most: int = 16) -> str:
     if len(names) > most:
         return f"{', '.join(names[:3])} … {names[-1]} ({len(names)} in all)"
     return ", ".join(names)
+
+
+class StepFailed(MeasureError):
+    def __init__(self, step: str, cause: str) -> None:
+        super().__init__(f"in the step {step}, {cause}")
+        self.step = step

@@ -60,7 +60,7 @@ def pytest_collection_modifyitems(items):
 
 
 def _obstacle():
-    from ovslab.lab.abilities import abilities
+    from ovslab.lab.host.abilities import abilities
     from ovslab.lab.installation import Installation
 
     try:

@@ -19,7 +19,6 @@ from ovslab.builds.projects.kernel import Kernel
 from ovslab.builds.projects.ovs.project import OpenVSwitch
 from ovslab.builds.recipe import Recipe
 from ovslab.builds.repository import Repository
-from ovslab.builds.resolve import fixed_switch
 from ovslab.builds.toolchain import Toolchain, jobs
 from ovslab.builds.worktree import PatchFailed, WorkTree
 from ovslab.lab.installation import Installation
@@ -51,12 +50,14 @@ class Builder:
         repository: Repository,
         options: BuildOptions,
         progress: Progress = SILENT,
+        switch: Installation | None = None,
     ) -> None:
+        """A controller or a kernel is built to run with this fixed `switch`."""
         self.repository, self.options, self.progress = repository, options, progress
         self.recipe = Recipe.of(options)
         self.cache = Cache.of(options)
         self.toolchain = Toolchain.find(self.recipe)
-        self.switch = None if options.vary == "ovs" else fixed_switch(options, progress)
+        self.switch = switch
         self.project = self._project()
         self.flags = self.recipe.settings() | self.toolchain.variables | self.project.flags
         self.identity = fingerprint(self.flags, self.toolchain.version, self.toolchain.machine)

@@ -11,7 +11,7 @@ from typing import Any
 from ovslab.builds.process import as_user, user_environment
 from ovslab.errors import InputError, MeasureError
 from ovslab.files import MEGABYTE, invoking_user
-from ovslab.lab.linux import memory_file
+from ovslab.lab.sandbox.linux import memory_file
 
 DISK_FULL = ("No space left on device", "Disk quota exceeded", "Out of diskspace")
 

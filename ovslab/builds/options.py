@@ -1,8 +1,7 @@
 """What the user may choose about building. Fields left unset take the recipe's value."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any, Literal, get_args
+from dataclasses import dataclass
+from typing import Literal, get_args
 
 from ovslab.errors import InputError, suggest
 from ovslab.units import format_duration
@@ -33,13 +32,6 @@ class BuildOptions:
     def for_another(self, role: Role) -> "BuildOptions":
         """The same cache, with none of the flags."""
         return BuildOptions(cache=self.cache, cache_size=self.cache_size, vary=role)
-
-    def to_json(self) -> dict[str, Any]:
-        return {**asdict(self), "configure_flags": list(self.configure_flags)}
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "BuildOptions":
-        return cls(**{**data, "configure_flags": tuple(data.get("configure_flags", ()))})
 
     def arguments(self) -> list[str]:
         """The command-line flags that give these options, for a command that repeats a run."""

@@ -5,9 +5,11 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from ovslab.builds.builder import Builder
 from ovslab.builds.cache import fingerprint
 from ovslab.builds.clones import is_url
 from ovslab.builds.options import BuildOptions, Role
+from ovslab.builds.projects.controller import files_in
 from ovslab.builds.projects.ovs.flags import flags_of_tree
 from ovslab.builds.repository import WORKTREE, Repository
 from ovslab.errors import InputError, MeasureError, name_list
@@ -50,12 +52,10 @@ def resolve_build(
         raise MeasureError(obstacle)
     if not (parts := split_build(text)):
         return _already_built(text, options, progress)
-    from ovslab.builds.builder import Builder  # Not at the top: `system` need not wait for it.
-
     repository = Repository.open(parts[0], options, progress)
     rev = parts[1]
     commit = repository.resolve(rev)
-    build = Builder(repository, options, progress).build(commit)
+    build = builder_for(repository, options, progress).build(commit)
     name = Path(repository.location).name.removesuffix(".git") or repository.location
     label = f"{name}@{commit[:9] if rev == commit else rev}"
     if not build.installation:
@@ -97,12 +97,21 @@ def resolve_side(
     return side
 
 
-def fixed_switch(options: BuildOptions, progress: Progress) -> Installation:
+def builder_for(
+    repository: Repository, options: BuildOptions, progress: Progress = SILENT
+) -> Builder:
+    return Builder(repository, options, progress, fixed_switch(options, progress))
+
+
+def fixed_switch(options: BuildOptions, progress: Progress = SILENT) -> Installation | None:
+    """The one that --ovs names, where something else is varied."""
+    if options.vary == "ovs":
+        return None
     return resolve_build(options.ovs, options.for_another("ovs"), progress)
 
 
 def _already_built(text: str, options: BuildOptions, progress: Progress) -> Installation:
-    if options.vary == "ovs":
+    if not (switch := fixed_switch(options, progress)):
         installation = Installation.find(text)
         if text != "system":
             installation = replace(installation, source=flags_of_tree(user_path(text)))
@@ -110,7 +119,7 @@ def _already_built(text: str, options: BuildOptions, progress: Progress) -> Inst
         path, files = (_kernel if options.vary == "kernel" else _controller)(text)
         stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
         companion = Companion(text, path, {"digest": fingerprint(stamps)})
-        installation = fixed_switch(options, progress).having(options.vary, companion)
+        installation = switch.having(options.vary, companion)
     idle = replace(options, timeout=None, python=None, ovs="system")
     if idle != options.for_another(options.vary):
         warning = f"{text} is used as it was built: build options apply only to REPO@REV."
@@ -119,8 +128,6 @@ def _already_built(text: str, options: BuildOptions, progress: Progress) -> Inst
 
 
 def _controller(text: str) -> tuple[Path, list[Path]]:
-    from ovslab.builds.projects.controller import files_in
-
     if text == "system" or not (tree := user_path(text).resolve()).is_dir():
         raise InputError(
             f"{text}: is no build of a controller. Give its folder, REPO@REV or REPO@{WORKTREE}."

@@ -17,14 +17,14 @@ def command(
 
     For a topology, --set gives its template's variables.
     """
-    from ovslab.runner.checking import check_file, check_suite
+    from ovslab.suite.checking import check_file
 
-    if suite := check_suite(file, settings or []):
-        names = [plan.name for plan in suite.plans]
+    if not isinstance(checked := check_file(file, settings or []), tuple):
+        names = [plan.name for plan in checked.plans]
         if as_json:
             return output.show_json("check", experiments=names)
         return output.show(f"{file}: ok. experiments: {len(names)} ({', '.join(names)})")
-    network, floor = check_file(file, settings or [])
+    network, floor = checked
     counts = {name: len(getattr(network, name)) for name in ("switches", "hosts", "links")}
     blocked = [list(network.links[index].ends) for index in network.blocked]
     if as_json:

@@ -48,10 +48,10 @@ def main(codes: Mapping[str, int] = CODES) -> None:
             marks.append(_mark_through_sudo())
             return
         from ovslab.commands.git_step import judge_commit
-        from ovslab.commands.options import Options
+        from ovslab.commands.request import Request
 
         with output.progress() as progress:
-            mark, reason = judge_commit(Path(), experiment, Options(progress=progress, **options))
+            mark, reason = judge_commit(Path(), experiment, Request(progress=progress, **options))
         output.show(f"{mark}: {reason}")
         marks.append(mark)
 

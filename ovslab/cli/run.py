@@ -20,7 +20,8 @@ from ovslab.cli.options import (
 from ovslab.errors import Exit
 
 if TYPE_CHECKING:
-    from ovslab.results.model import Run, Sweep
+    from ovslab.results.model import Run
+    from ovslab.results.sweep import Sweep
 
 
 @taking(experimenting, building)
@@ -50,23 +51,17 @@ def command(
 ) -> None:
     """Measure an experiment on one OVS build."""
     from ovslab.builds.resolve import resolve_side
+    from ovslab.commands.request import Request
+    from ovslab.commands.run import run_on
     from ovslab.observers import capturing
     from ovslab.render.run_text import describe
-    from ovslab.runner.bench import RunOptions
-    from ovslab.runner.plan import load_plan
-    from ovslab.runner.run import run_plan
+    from ovslab.suite.plan import load_plan
 
     plan = load_plan(experiment, options["settings"])
     with output.progress() as progress:
         installation = resolve_side(ovs, controller, kernel, options["build"], progress)
-        how = RunOptions(options["pox"], capturing(explain, pcap))
-        result = run_plan(plan, installation, out, how, progress, command_line())
-        if profile:
-            from ovslab.commands.options import Options
-            from ovslab.commands.profiling import profile_run
-
-            shared = Options.among({**options, "progress": progress})
-            profile_run(result, plan, installation, ovs, shared)
+        request = Request(**options, out=out, progress=progress, command=command_line())
+        result = run_on(plan, installation, request, capturing(explain, pcap), ovs * profile)
     output.answer(result, describe, as_json, junit, markdown)
     output.leave(result, _exit_code(result))
 

@@ -14,7 +14,7 @@ def command(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write them.")] = Path(),
 ) -> None:
     """Write JSON Schemas of experiments, suites and topologies, for your editor."""
-    from ovslab.runner.schemas import experiment_schema, suite_schema, topology_schema
+    from ovslab.suite.schemas import experiment_schema, suite_schema, topology_schema
 
     makers = {"experiment": experiment_schema, "topology": topology_schema, "suite": suite_schema}
     for name, make in makers.items():

@@ -1,5 +1,6 @@
 """`ovslab shell`."""
 
+from dataclasses import replace
 from typing import Any
 
 from ovslab.cli import output
@@ -10,13 +11,13 @@ from ovslab.cli.options import ExperimentName, Ovs, building, experimenting, tak
 def command(experiment: ExperimentName, ovs: Ovs = "system", **options: Any) -> None:
     """Open Mininet's prompt in an experiment's lab."""
     from ovslab.builds.resolve import resolve_build
-    from ovslab.runner.bench import Bench, RunOptions, describe
-    from ovslab.runner.plan import load_plan
     from ovslab.runner.prompt import open_prompt
+    from ovslab.runner.side import Side, describe
+    from ovslab.suite.plan import load_plan
 
     _, plan = load_plan(experiment, options["settings"]).points()[0]
     with output.progress() as progress:
         installation = resolve_build(ovs, options["build"], progress)
-        bench = Bench(plan, installation, RunOptions(options["pox"]))
-        progress.say(f"{plan.name}: {describe(bench.environment)}")
-    open_prompt(bench)
+        side = Side(replace(plan, pox=options["pox"]), installation)
+        progress.say(f"{plan.name}: {describe(side.environment)}")
+    open_prompt(side)

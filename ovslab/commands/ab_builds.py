@@ -1,17 +1,16 @@
 """Which builds `ab` compares: the two it was given, or each commit and its parent."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from ovslab.builds.builder import Builder
 from ovslab.builds.entries import code_of
 from ovslab.builds.options import BuildOptions
 from ovslab.builds.projects.ovs.flags import flag_warnings
 from ovslab.builds.projects.ovs.unbuilt import unbuilt_warnings
 from ovslab.builds.repository import WORKTREE, Repository
-from ovslab.builds.resolve import resolve_build, split_build
-from ovslab.commands.options import Options
+from ovslab.builds.resolve import builder_for, resolve_build, split_build
+from ovslab.commands.request import Request
 from ovslab.errors import InputError, MeasureError
 from ovslab.lab.installation import PROGRAMS, Installation
 from ovslab.search.bisect.commit_range import kernel_module_warning
@@ -64,29 +63,27 @@ class Builds:
         }
 
 
-def as_given(base: str, head: str, options: Options, differ_in_settings: bool) -> list[Builds]:
-    if series := _series(base, head, options):
+def as_given(base: str, head: str, request: Request, differ_in_settings: bool) -> Iterator[Builds]:
+    if series := _series(base, head, request):
         series[0].check_submodules([series[0].resolve(rev) for rev in series[1:]])
     knows_edits = bool(series and WORKTREE in series[1:])
     builds = {
-        text: resolve_build(text, options.build, options.progress, knows_edits)
+        text: resolve_build(text, request.build, request.progress, knows_edits)
         for text in dict.fromkeys([base, head])
     }
     sides, warnings, unbuilt = (builds[base], builds[head]), [], []
-    if options.vary == "ovs":
+    if request.vary == "ovs":
         unbuilt = unbuilt_warnings(series[0], *sides) if series else []
         warnings = flag_warnings(*sides) + unbuilt
-    if options.build and options.build.patch and sides[0].stamp == sides[1].stamp:
+    if request.build and request.build.patch and sides[0].stamp == sides[1].stamp:
         both = "--patch is applied to both sides, which build into the same programs."
         trees = {series[0].tree(rev) for rev in series[1:]} if series else {base, head}
         if len(trees) == 1 and not differ_in_settings:
             raise InputError(f"{both} To test a patch, apply it, and give --head REPO@{WORKTREE}.")
         warnings.append(f"{both} This does not test the patch.")
-    return [
-        Builds(
-            *sides, failure=_unreadable_version(*sides), warnings=tuple(warnings), unbuilt=unbuilt
-        )
-    ]
+    yield Builds(
+        *sides, failure=_unreadable_version(*sides), warnings=tuple(warnings), unbuilt=unbuilt
+    )
 
 
 def _unreadable_version(base: Installation, head: Installation) -> str | None:
@@ -96,8 +93,8 @@ def _unreadable_version(base: Installation, head: Installation) -> str | None:
     return None
 
 
-def each_commit(base: str, head: str, options: Options) -> list[Builds]:
-    if not (series := _series(base, head, options)):
+def each_commit(base: str, head: str, request: Request) -> Iterator[Builds]:
+    if not (series := _series(base, head, request)):
         raise InputError(
             "--each needs two revisions of one repository, as in "
             "--base ovs@origin/main --head ovs@HEAD."
@@ -109,7 +106,7 @@ def each_commit(base: str, head: str, options: Options) -> list[Builds]:
             f"--each: {low}..{high} has {len(parents)} commits, and it takes 1 to {MOST_COMMITS}. "
             "Give the older revision as --base; for a long range, use `bisect` or `history`."
         )
-    builder = Builder(repository, options.build or BuildOptions(), options.progress)
+    builder = builder_for(repository, request.build or BuildOptions(), request.progress)
     needed = list(
         dict.fromkeys(c for commit, those in parents.items() for c in (*those[:1], commit))
     )
@@ -132,7 +129,7 @@ def each_commit(base: str, head: str, options: Options) -> list[Builds]:
                 f"The parent of {commit[:9]} does not build, so {parent[:9]} stands in."
             )
         after = build.installation or before.titled(commit[:9])
-        unbuilt = unbuilt_warnings(repository, before, after) if options.vary == "ovs" else []
+        unbuilt = unbuilt_warnings(repository, before, after) if request.vary == "ovs" else []
         failure = build.failure and f"does not build: {build.failure}"
         failure = failure or _unreadable_version(before, after)
         about = {"commit": commit, "subject": repository.commit(commit).subject}
@@ -142,21 +139,21 @@ def each_commit(base: str, head: str, options: Options) -> list[Builds]:
             "HEAD leaves out the uncommitted edits. To add them as a last commit, use @WORKTREE."
         )
         chosen[-1] = replace(chosen[-1], warnings=(*chosen[-1].warnings, edits))
-    return chosen
+    yield from chosen
 
 
-def unmeasured_module(base: str, head: str, options: Options) -> list[str]:
-    series = _series(base, head, options)
+def unmeasured_module(base: str, head: str, request: Request) -> list[str]:
+    series = _series(base, head, request)
     return kernel_module_warning(*series) if series else []
 
 
-def _series(base: str, head: str, options: Options) -> tuple[Repository, str, str] | None:
+def _series(base: str, head: str, request: Request) -> tuple[Repository, str, str] | None:
     """The repository and both revisions, if the builds are of one repository."""
     low, high = split_build(base), split_build(head)
     if not low or not high:
         return None
     first, *others = (
-        Repository.open(place, options.build, options.progress) for place in {low[0], high[0]}
+        Repository.open(place, request.build, request.progress) for place in {low[0], high[0]}
     )
     if any(other.location != first.location for other in others):
         return None

@@ -1,21 +1,21 @@
-"""Measures a range of commits, and reports where the metric changed."""
+"""Measures a range of commits, and reports where the results of a suite's experiments changed."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from ovslab.builds.options import BuildOptions
-from ovslab.commands.history_suite import SuiteWatch
-from ovslab.commands.options import Options
-from ovslab.progress import SILENT, Progress
+from ovslab.commands.request import Request, Shared
+from ovslab.errors import Exit, MeasureError
 from ovslab.results import store
 from ovslab.results.history import History
-from ovslab.results.suite_search import SuiteHistory
-from ovslab.runner.plan import Plan
-from ovslab.runner.suite import Suite, load_suite
+from ovslab.results.suite_search import Part, SuiteHistory
+from ovslab.search.history.ledger import claimed
 from ovslab.search.history.selection import Selection
 from ovslab.search.history.watch import Watch
 from ovslab.stats.sequential import SEARCH_PAIRS
+from ovslab.suite.loading import Suite
+from ovslab.suite.plan import Plan
 
 
 def history(
@@ -27,20 +27,11 @@ def history(
     tags: str | None = None,
     reference: str | None = None,
     bisect: bool = False,
-    settings: Sequence[str] = (),
-    metric: str | Sequence[str] | None = None,
-    stat: str | None = None,
-    threshold: str | None = None,
     max_pairs: int = SEARCH_PAIRS,
-    budget_s: float | None = None,
-    build: BuildOptions | None = None,
-    pox: Path | None = None,
     scheduler: str | None = None,
     tls: Path | None = None,
-    out: Path | None = None,
-    progress: Progress = SILENT,
-    command: str = "",
     deliver: Callable[[Any], object] | None = None,
+    **shared: Unpack[Shared],
 ) -> History | SuiteHistory:
     """`revisions` is OLD..NEW. `tags` is a pattern, such as "*", of the tags to measure instead.
 
@@ -48,30 +39,67 @@ def history(
     After Ctrl-C the result is `interrupted`, and nothing counts as reported. Nor does it if
     `deliver`, which gets the result first, raises.
     """
-    options = Options.among(locals())
-    loaded = load_suite(experiment, settings) or options.one_point(experiment)
-    if isinstance(loaded, Suite):
-        options.require_use(loaded.plans, is_suite=True)
-    for plan in loaded.plans if isinstance(loaded, Suite) else [loaded]:
-        options.criteria(plan)  # Bad flags fail before the repository is read.
-    builder = options.builder(repo)
+    request = Request(**shared, max_pairs=max_pairs, scheduler=scheduler, tls=tls)
+    suite, builder = request.suite(experiment), request.builder(repo)
     selection = Selection.read(builder.repository, revisions, every, tags)
-    folder = out or Path("results", store.folder_name(f"history-{loaded.name}"))
-
-    def watch_of(plan: Plan, place: Path) -> Watch:
-        parts = options.one_point(plan), options.criteria(plan), selection, builder
-        return Watch(*parts, place, reference, bisect, max_pairs)
-
-    if isinstance(loaded, Suite):
-        result = SuiteHistory(
-            name=loaded.name,
-            description=loaded.description,
-            command=options.command,
-            repo=builder.repository.location,
-            range=selection.text,
+    folder = request.out or Path("results", store.folder_name(f"history-{suite.name}"))
+    places = [folder] if suite.implicit else (folder / suite.folders[p.name] for p in suite.plans)
+    watches = [
+        Watch(plan, request.criteria(plan), selection, builder, place, reference, bisect, max_pairs)
+        for plan, place in zip(suite.plans, places, strict=True)
+    ]
+    with claimed(folder, "history" if suite.implicit else "history_suite"):
+        result = (
+            _watch(watches[0], request, request.deadline)
+            if suite.implicit
+            else _watch_all(suite, watches, request, folder)
         )
-        oldest = None if scheduler else builder.build(reference or selection.line[0]).installation
-        return SuiteWatch(loaded, options, result, folder, oldest, watch_of).run(deliver)
-    watch = watch_of(loaded, folder)
-    with options.executor(builder, watch.plan, watch.commits_needed()) as executor:
-        return watch.run(executor, options.deadline, progress, options.command, deliver)
+        if deliver:
+            deliver(result)
+        for watch in () if result.interrupted else watches:
+            watch.mark_reported()
+    return result
+
+
+def _watch(watch: Watch, request: Request, deadline: float) -> History:
+    with request.executor(watch.builder, watch.plan, watch.commits_needed()) as executor:
+        return watch.run(executor, deadline, request.progress, request.command)
+
+
+def _watch_all(suite: Suite, watches: list[Watch], request: Request, folder: Path) -> SuiteHistory:
+    """Each experiment has a store within the suite's, and its share of the time that is left."""
+    builder, selection = watches[0].builder, watches[0].selection
+    result = SuiteHistory(
+        name=suite.name,
+        description=suite.description,
+        command=request.command,
+        repo=builder.repository.location,
+        range=selection.text,
+        finished=True,
+    )
+    reference = watches[0].reference or selection.line[0]
+    oldest = None if request.scheduler else builder.build(reference).installation
+    try:
+        for number, watch in enumerate(watches):
+            plan, now = watch.plan, time.monotonic()
+            if reason := request.leaves_out(plan) or (oldest and plan.why_not_on(oldest)):
+                result.parts.append(Part(experiment=plan.name, remark=f"Skipped: {reason}"))
+                continue
+            request.progress.say(f"watching with {plan.name}")
+            try:
+                with claimed(watch.folder):
+                    part = _watch(
+                        watch, request, now + (request.deadline - now) / (len(watches) - number)
+                    )
+            except MeasureError as error:
+                result.parts.append(
+                    Part(experiment=plan.name, remark=str(error), exit_code=Exit.CANNOT_MEASURE)
+                )
+                continue
+            result.add(part, watch.folder.name)
+            if part.interrupted:
+                raise KeyboardInterrupt
+    except KeyboardInterrupt:
+        result.interrupted, result.finished = True, False
+    store.save(result, folder)
+    return result

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ovslab.builds.repository import WORKTREE
 from ovslab.builds.resolve import split_build
-from ovslab.commands.options import Options
+from ovslab.commands.request import Request
 from ovslab.comparison.profile import summary
 from ovslab.comparison.profile.code import Code, files_to_line
 from ovslab.comparison.profile.taking import MOST_TRIALS, Profiling, lack_of_perf, save_stacks
@@ -13,19 +13,22 @@ from ovslab.comparison.table import Row
 from ovslab.lab.installation import Installation
 from ovslab.measure.session import OutOfTime
 from ovslab.observers import profiling
+from ovslab.progress import Progress
 from ovslab.results import store
 from ovslab.results.comparison import Comparison, ComparisonTable
-from ovslab.results.model import Run, Sweep, Trial
+from ovslab.results.model import Run, Trial
 from ovslab.results.profile import Profile
-from ovslab.runner.bench import Bench, RunOptions
-from ovslab.runner.plan import Plan
+from ovslab.results.sweep import Sweep
+from ovslab.runner.pairs import lone_trial
+from ovslab.runner.side import Side
+from ovslab.suite.plan import Plan
 
 
 def profile_run(
-    result: Run | Sweep, plan: Plan, installation: Installation, named: str, options: Options
+    result: Run | Sweep, plan: Plan, installation: Installation, named: str, request: Request
 ) -> None:
     """Each point of a sweep gets a profile of its own."""
-    home, code = Path(str(result.path)), _code_of(installation, named, options)
+    home, code = Path(str(result.path)), _code_of(installation, named, request)
     runs = (
         [store.load(home / point.folder, Run) for point in result.points]
         if isinstance(result, Sweep)
@@ -36,8 +39,8 @@ def profile_run(
     try:
         for run, (_, point) in zip(runs, plan.points(), strict=True):
             if run.valid_trials and not (lack or result.interrupted):
-                how = RunOptions(options.pox, profiling(summary.sampling_for(run.valid_trials)))
-                run.profile = _profile_of(Bench(point, installation, how, options.progress), code)
+                side = Side(point, installation, profiling(summary.sampling_for(run.valid_trials)))
+                run.profile = _profile_of(side, code, request.progress)
                 save_stacks(run.profile, Path(str(run.path)))
                 store.save(run, Path(str(run.path)))
     except KeyboardInterrupt:
@@ -45,12 +48,12 @@ def profile_run(
     store.save(result, home)
 
 
-def _profile_of(bench: Bench, code: Code) -> Profile:
+def _profile_of(side: Side, code: Code, progress: Progress) -> Profile:
     trials: list[Trial] = []
-    unit = bench.plan.workload.unit_of_work
+    unit = side.plan.workload.unit_of_work
     while len(trials) < MOST_TRIALS:
-        bench.progress.status(f"profiling, trial {len(trials) + 1}")
-        trials.append(bench.trial())
+        progress.status(f"profiling, trial {len(trials) + 1}")
+        trials.append(lone_trial(side, progress))
         draft = summary.of_one_side(trials, unit)
         if draft.enough or not draft.samples or not trials[-1].valid:
             break
@@ -65,7 +68,7 @@ def profile_rows(
     result: Comparison | ComparisonTable,
     rows: Sequence[Row],
     builds: tuple[str, str],
-    options: Options,
+    request: Request,
 ) -> None:
     """A lone comparison is profiled whatever its verdict; of a table, the rows that moved."""
     is_table = isinstance(result, ComparisonTable)
@@ -74,9 +77,9 @@ def profile_rows(
         for row, comparison in zip(rows, comparisons, strict=True):
             has_moved = comparison.verdict in ("regression", "improvement")
             if row.test and row.test.count and not row.failure and (has_moved or not is_table):
-                unit = row.sides[1].plan.workload.unit_of_work
-                base = _code_of(row.sides[0].installation, builds[0], options)
-                head = _code_of(row.sides[1].installation, builds[1], options)
+                unit = row.plans[1].workload.unit_of_work
+                base = _code_of(row.builds[0], builds[0], request)
+                head = _code_of(row.builds[1], builds[1], request)
                 comparison.profile = Profiling(row.test, comparison, unit, base, head).run()
                 save_stacks(comparison.profile, Path(str(comparison.path)))
                 store.save(comparison, Path(str(comparison.path)))
@@ -87,12 +90,12 @@ def profile_rows(
     store.save(result, Path(str(result.path)))
 
 
-def _code_of(installation: Installation, named: str, options: Options) -> Code:
+def _code_of(installation: Installation, named: str, request: Request) -> Code:
     """`named` is the BUILD argument that it came from."""
     parts = split_build(named)
     if not parts or installation.companions or "commit" not in installation.source:
         return Code(installation)
-    builder = options.builder(parts[0])
+    builder = request.builder(parts[0])
     if parts[1] == WORKTREE:
         builder.repository.resolve(WORKTREE)  # Only then can it see the commit of the edits.
     return Code(installation, builder, installation.source["commit"])

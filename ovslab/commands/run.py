@@ -2,18 +2,24 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ovslab.builds.options import BuildOptions
 from ovslab.builds.resolve import resolve_side
+from ovslab.commands.profiling import profile_run
+from ovslab.commands.request import Request
+from ovslab.lab.installation import Installation
+from ovslab.lab.lab import Observer
 from ovslab.observers import capturing
 from ovslab.render.html import page_of, write_report
 from ovslab.results import store
-from ovslab.results.model import Result, Run, Sweep
-from ovslab.runner.bench import Bench, RunOptions
+from ovslab.results.model import Result, Run
+from ovslab.results.sweep import Sweep
 from ovslab.runner.live import LiveLab, live_lab
-from ovslab.runner.plan import Plan, load_plan
 from ovslab.runner.run import run_plan
+from ovslab.runner.side import Side
+from ovslab.suite.plan import Plan, load_plan
 
 
 def load(experiment: str | Path | Plan, settings: Sequence[str] = ()) -> Plan:
@@ -38,17 +44,30 @@ def run(
     out: str | Path | None = None,
 ) -> Run | Sweep:
     """Measure an experiment, and save the result with its report, as `ovslab run` does."""
-    plan, options = load(experiment, settings), RunOptions(_path(pox), capturing(explain, pcap))
-    installation = resolve_side(str(ovs), controller, kernel, build)
-    result = run_plan(plan, installation, _path(out), options)
-    if profile:
-        from ovslab.commands.options import Options
-        from ovslab.commands.profiling import profile_run
-
-        profile_run(result, plan, installation, str(ovs), Options(build=build, pox=options.pox))
+    request = Request(build=build, pox=_path(pox), out=_path(out))
+    plan, installation = (
+        load(experiment, settings),
+        resolve_side(str(ovs), controller, kernel, build),
+    )
+    result = run_on(plan, installation, request, capturing(explain, pcap), str(ovs) * profile)
     write_report(Path(str(result.path)))
     if result.interrupted:
         raise KeyboardInterrupt
+    return result
+
+
+def run_on(
+    plan: Plan,
+    installation: Installation,
+    request: Request,
+    observers: Sequence[Observer],
+    profiled: str,
+) -> Run | Sweep:
+    """For a profile, `profiled` is the BUILD argument that the installation came from."""
+    plan = replace(plan, pox=request.pox)
+    result = run_plan(plan, installation, request.out, observers, request.progress, request.command)
+    if profiled:
+        profile_run(result, plan, installation, profiled, request)
     return result
 
 
@@ -68,9 +87,8 @@ def open_lab(
 ) -> Iterator[LiveLab]:
     """An experiment's network, running until the block ends. Its workload does not run."""
     _, plan = load(experiment, settings).points()[0]
-    with live_lab(
-        Bench(plan, resolve_side(str(ovs), None, None, build), RunOptions(_path(pox)))
-    ) as lab:
+    installation = resolve_side(str(ovs), None, None, build)
+    with live_lab(Side(replace(plan, pox=_path(pox)), installation)) as lab:
         yield lab
 
 

@@ -95,7 +95,9 @@ def _confirmed(suspect: Judged, known: Sequence[Estimate], error_rate: float) ->
     base, head = fresh.figures()
     seen = judge_look(base, head, suspect.judgement.rule).beyond(known)
     offset = sum(one.centre for one in known)
-    if seen.verdict in _sought(suspect.criterion) and confirms(seen, base, head, offset, error_rate):
+    if seen.verdict in _sought(suspect.criterion) and confirms(
+        seen, base, head, offset, error_rate
+    ):
         return replace(fresh, judgement=seen)
     return suspect
 

@@ -87,7 +87,7 @@ class PairedTest:
         """Take the pairs that the journal has, or else as many as take the time of one."""
         count = sum(map(self.session.is_whole, self.session.pairs(self.key)))
         if count <= self.count:
-            reach = self.count + self.session.abreast(self.key)
+            reach = self.count + self.session.at_once(self.key)
             count = max(
                 (n for n in looks(self.most_pairs) if self.count < n <= reach), default=reach
             )

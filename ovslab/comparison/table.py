@@ -8,13 +8,14 @@ from typing import Any
 
 from ovslab.comparison.paired import PairedTest
 from ovslab.comparison.summary import compare_runs
+from ovslab.lab.installation import Installation
 from ovslab.measure.keys import TrialKey
-from ovslab.measure.local import Side
 from ovslab.measure.session import OutOfTime, Session, Unusable
 from ovslab.results import store
 from ovslab.results.comparison import Comparison, ComparisonTable, Explanation
 from ovslab.results.criterion import Criteria
 from ovslab.results.model import Run
+from ovslab.suite.plan import Plan
 
 
 @dataclass
@@ -22,7 +23,9 @@ class Row:
     """One experiment, or one point of a sweep, on one base and one head."""
 
     key: TrialKey
-    sides: tuple[Side, Side]
+    labels: tuple[str, str]
+    plans: tuple[Plan, Plan]
+    builds: tuple[Installation, Installation]
     criteria: Criteria
     about: dict[str, Any]  # Its experiment, point, commit and subject, as the Comparison has them.
     warnings: Sequence[str] = ()
@@ -52,8 +55,8 @@ class Row:
         try:
             self.test.advance()
         except Unusable as error:
-            side = self.sides[error.skip.commit == self.key.head]
-            self.failure = f"{side.label} does not run: {error.skip.reason}"
+            label = self.labels[error.skip.commit == self.key.head]
+            self.failure = f"{label} does not run: {error.skip.reason}"
 
     def comparison(self, folder: Path | None) -> Comparison:
         """Saves its runs there. A suite asks after every round, when most rows have stood still."""
@@ -67,7 +70,7 @@ class Row:
         return self._summed_up[1].model_copy()
 
     def _compare(self) -> Comparison:
-        test, labels = self.test, (self.sides[0].label, self.sides[1].label)
+        test, labels = self.test, self.labels
         if test:
             pairs = test.session.pairs(self.key)
             for run, side in zip(self.runs, (self.key.base, self.key.head), strict=True):
@@ -95,7 +98,7 @@ class Row:
         ):
             more = "time" if self.is_open else "--max-pairs"
             result.notes.append(f"Allow more {more}, take longer trials, or quieten the machine.")
-        result.warn(*self.warnings)
+        result.warn(*self.warnings, *(test.session.warnings() if test else ()))
         own = {"name": self.about["experiment"], "failure": self.failure, "paired": bool(test)}
         return result.model_copy(update={**self.about, **own})
 
@@ -104,12 +107,15 @@ class Row:
 class Table:
     rows: list[Row]
     heading: ComparisonTable  # What the result says besides its rows.
+    session: Session
+    most_pairs: int
     always_table: bool = False
     folder: Path | None = None  # Without one, nothing is saved.
     fail_fast: bool = False  # Whether the first regression ends it.
 
-    def run(self, session: Session, most_pairs: int) -> Comparison | ComparisonTable:
+    def run(self) -> Comparison | ComparisonTable:
         """Ctrl-C ends the trials early: the result is then `interrupted`."""
+        session, most_pairs = self.session, self.most_pairs
         tested = [row for row in self.rows if row.is_open]
         for row in tested:
             criteria = replace(row.criteria, comparisons=len(tested))

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Literal
 
 from ovslab.errors import OvslabError
-from ovslab.lab import machine, pox
-from ovslab.lab.abilities import TOOLS, abilities
+from ovslab.lab.daemons import pox
 from ovslab.lab.guest import needs, qemu
+from ovslab.lab.host import machine
+from ovslab.lab.host.abilities import TOOLS, abilities
 from ovslab.lab.installation import Installation, which
 
 _BUILD_TOOLS = {

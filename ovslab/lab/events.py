@@ -6,18 +6,16 @@ import math
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from ovslab.errors import MeasureError, OvslabError
-from ovslab.lab.processes import Process
+from ovslab.lab.observed import Observed
 from ovslab.lab.restarts import Restarts
+from ovslab.lab.sandbox.processes import Process
+from ovslab.lab.testbed import Testbed
 from ovslab.results.model import Occurrence
 from ovslab.schema.events import Conditions, Event, floor_ms, in_order
 from ovslab.schema.network import Way
 from ovslab.units import format_duration
-
-if TYPE_CHECKING:
-    from ovslab.lab.lab import Lab
 
 _LATE_SECONDS = 0.25
 
@@ -25,8 +23,8 @@ _LATE_SECONDS = 0.25
 class Events:
     """Times are in nanoseconds of the clock that stamps packets."""
 
-    def __init__(self, lab: "Lab") -> None:
-        self.lab = lab
+    def __init__(self, lab: Testbed, observed: Observed) -> None:
+        self.lab, self._observed = lab, observed
         self.start_ns = time.time_ns()  # Of sampling.
         self.occurred: list[Occurrence] = []
         self.disrupted_ns = math.inf  # From then on, flows and paths may not be as they were.
@@ -131,7 +129,7 @@ class Events:
         lab, ways = self.lab, event.ways(self.lab.network)
         links = dict.fromkeys(index for index, _ in ways)
         if event.changes:
-            lab.reshape({way: self.now.shape(way) for way in ways})
+            lab.reshape({way: self.now.shape(way) for way in ways}, self.now)
         for index in links if event.state else ():
             lab.carrier.set_state(index, event.state == "up")
 
@@ -157,7 +155,7 @@ class Events:
                 self.lab.processes.end(command)
 
     def _report(self, seconds: float) -> None:
-        observed, pairs = self.lab.observed, self.lab.pairs
+        observed, pairs = self._observed, self.lab.pairs
         floors = [min((floor_ms([s], *p) for p in pairs), default=None) for s in self._states]
         for record, before, after in zip(self.occurred, floors, floors[1:], strict=False):
             record.floor_before_ms, record.floor_ms = before, after

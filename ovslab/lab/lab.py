@@ -1,163 +1,73 @@
-"""A running network, as a workload sees it. It exists only inside a sandbox."""
+"""A running network as a workload sees it, with the observers that watch while it samples."""
 
 import contextlib
-import os
-import socket
-import time
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
 
-from ovslab.errors import MeasureError
-from ovslab.lab import processes, send_buffer
-from ovslab.lab.blueprint import Blueprint
-from ovslab.lab.capture import Capture, Frame
-from ovslab.lab.carrier import Carrier
-from ovslab.lab.channel import Channel
-from ovslab.lab.controllers import Controllers
+from ovslab.lab.config import LabConfig
 from ovslab.lab.events import Events
-from ovslab.lab.net import Net, silence_ipv6
-from ovslab.lab.observed import Observed, Observer
-from ovslab.lab.ovs import Bridge, Ovs
-from ovslab.lab.placement import Scheduler, keep_to_lane
-from ovslab.lab.probe import Probe
-from ovslab.lab.processes import Processes
-from ovslab.lab.relay import Relay
-from ovslab.lab.shaping import Shaping
-from ovslab.lab.tunnels import Tunnels
-from ovslab.lab.turns import Slot, Turns
-from ovslab.lab.wiring import Wiring
-from ovslab.schema.network import Way
-from ovslab.schema.topology import Shape
-
-_SETTLED_NS = 20_000_000
-_MOST_IN_ORDER = 40  # Ports. Each takes 10 ms to add by itself, and more on a larger switch.
+from ovslab.lab.net.probe import Probe
+from ovslab.lab.observed import Observed
+from ovslab.lab.sandbox.priority import keep_to_cpu
+from ovslab.lab.sandbox.processes import Process
+from ovslab.lab.testbed import Testbed
+from ovslab.lab.turns import Peer, Slot, Turns
 
 
-class Lab:
-    net: Net
-    shaping: Shaping
-    carrier: Carrier
+class Observer:
+    """It is sent into the lab, and must not wake the switch between `start` and `stop`."""
 
-    def __init__(self, blueprint: Blueprint, observers: Sequence[Observer] = ()) -> None:
-        if os.getpid() != 1:
-            raise MeasureError("a lab starts only inside `ovslab.lab.sandbox`.")
-        self.blueprint = blueprint
+    needs_frames: ClassVar[bool] = False
+    outermost: ClassVar[bool] = False  # It takes time, which the others must not count.
+
+    def prepare(self, lab: "Lab") -> None:
+        """None of the lab's programs has started yet."""
+
+    def start(self, lab: "Lab") -> None:
+        """Sampling is about to begin."""
+
+    def before_exit(self, lab: "Lab", daemon: Process) -> None:
+        """An event is about to end this daemon or controller, and its counters with it."""
+
+    def after_start(self, lab: "Lab", daemon: Process) -> None:
+        """An event has started this one in its place. It may not answer yet."""
+
+    def stop(self, lab: "Lab") -> None:
+        """Sampling has ended: add samples, counters and warnings to `lab.observed`."""
+
+    def finish(self, lab: "Lab") -> None:
+        """The workload has returned, and needs the daemons no longer."""
+
+
+class Lab(Testbed):
+    """It exists only inside a sandbox."""
+
+    def __init__(
+        self, config: LabConfig, observers: Sequence[Observer] = (), peer: Peer | None = None
+    ) -> None:
+        super().__init__(config, explain=any(observer.needs_frames for observer in observers))
         self.observers = sorted(observers, key=lambda observer: not observer.outermost)
-        self.explain = any(observer.needs_frames for observer in observers)
-        self.network = blueprint.network
-        self.wiring = Wiring(self.network)
-        self.processes = Processes(blueprint.settings.patience)
-        self.ovs = Ovs(blueprint.installation, blueprint.ovs, blueprint.datapath, self.processes)
-        self.controllers = Controllers(blueprint, self.processes)
-        kinds = {instance.port: instance.spec.kind for instance in blueprint.controllers}
-        self.channel = Channel(kinds, [port for port in kinds if kinds[port] == "command"])
         self.observed = Observed()
-        self.turns = Turns(self.processes)
-        self.scheduler = Scheduler(blueprint.placement)
-        self.frames: list[Frame] = []  # With `explain`: all that was captured.
+        self.turns = Turns(self.processes, peer)
+        self.events = Events(self, self.observed)
         self.probes: list[Probe] | None = None  # A workload that pings lists its probes here.
-        self._channel_capture: Capture | None = None
-        self.relay: Relay | None = None
-        self.events = Events(self)
-        self.watching: Sequence[Observer] = ()  # The observers, while they do.
+        self._watching: Sequence[Observer] = ()  # The observers, while they do.
 
     def start(self, pairs: Sequence[tuple[str, str]] = ()) -> None:
-        """Returns when every switch forwards. Slow starters go first, to run beside the rest."""
-        blueprint, pin = self.blueprint, self.blueprint.settings.pin
-        self.pairs = pairs
         for observer in self.observers:
             observer.prepare(self)
-        self.ovs.offer_tools()
-        silence_ipv6()
-        self.processes.run(["ip", "link", "set", "lo", "up"])
-        if blueprint.controllers:
-            self._channel_capture = Capture(socket.IPPROTO_TCP, self._on_channel_frame, "lo")
-        self.controllers.start()
-        if self.network.switches:
-            # OVS counts its CPUs every 10 s, and flushes its flows if it needs other threads.
-            self.ovs.start(pin.switch or blueprint.placement.cpus)
-            self.scheduler.unmoved = lambda: self.ovs.vswitchd.popen.pid
-        impaired = {index for index in self.wiring.cables if self.network.links[index].impaired}
-        impaired |= {index for (index, _), shape in blueprint.later_shapes if shape.impaired}
-        self.net = Net(self.wiring, self.processes, impaired if blueprint.delay == "relay" else [])
-        self.net.connect()
-        self.tunnels = Tunnels(self.net, self.ovs)
-        self.tunnels.widen()
-        if self.net.relayed:
-            self.relay = Relay(self.net, pin.relay)
-        self.net.address_hosts(pairs if blueprint.settings.arp == "static" else [])
-        self.controllers.wait_until_listening()
-        self.net.wait_until_up()
-        if self.network.switches:
-            bridges = [self._bridge(name) for name in self.network.switches]
-            self.ovs.add_bridges([*bridges, *self.tunnels.underlays()], self._port_order_matters)
-            self.tunnels.route()
-        self.shaping = Shaping(self.net, blueprint.delay == "netem", blueprint.later_shapes)
-        self.make_room_for_queues()
-        self.shaping.apply()
-        if self.relay:
-            ports = (port for index in self.net.relayed for port in self.wiring.cables[index])
-            self.relay.shape({port.way: port.shape for port in ports})
-        self.carrier = Carrier(self.net)
-        self.carrier.watch()
-        self._wait_for_handshakes()
-        # Last, since controllers clear the table when a switch connects.
-        for name in self.network.switches:
-            if groups := blueprint.groups_of(name):
-                self.ovs.add_groups(self.bridge(name), groups)
-            if flows := blueprint.flows_of(name):
-                self.ovs.add_flows(self.bridge(name), flows)
-        time.sleep(self.controllers.settle)
-        if pin.prober:
-            os.sched_setaffinity(0, pin.prober)
+        super().start(pairs)
 
     def take(self, slot: Slot) -> None:
-        """CPUs differ in speed, so the serial labs of a pair meet the same one."""
         self.turns.slot = slot
-        if slot.lane is not None:
+        if slot.cpu is not None:
             if self.network.switches:
                 self.ovs.fix_thread_counts()
-            self.turns.cpu = keep_to_lane(slot.lane)
+            keep_to_cpu(slot.cpu)
 
-    def keep_beside_main_thread(self) -> None:
-        """Give the switch's main thread, and the tools that we start, one CPU. Its other threads
-        keep theirs. A message that wakes another CPU costs up to four times as much, and the
-        kernel would choose anew in each trial."""
-        is_placed = self.blueprint.placement.cpus or any(c for _, c in self.blueprint.settings.pin)
-        if self.ovs.datapath == "netdev" and not is_placed:
-            self.ovs.fix_thread_counts()
-            for thread in (self.ovs.vswitchd.popen.pid, 0):
-                os.sched_setaffinity(thread, [max(os.sched_getaffinity(0))])
-
-    def inside(self, node: str | None) -> AbstractContextManager[None]:
-        """Sockets opened and programs started in this block are on that node."""
-        return self.net.inside(node)
-
-    def bridge(self, switch: str) -> str:
-        """OVS's name for a switch."""
-        return self.wiring.devices[switch]
-
-    @property
-    def counting_messages(self) -> bool:
-        return self._channel_capture is not None
-
-    @property
-    def counted_every_message(self) -> bool:
-        if not self._channel_capture:
-            return not self.blueprint.controllers
-        return not (self._channel_capture.dropped or self.channel.unreadable)
-
-    def message_counts(self) -> Counter[int]:
-        """OpenFlow messages so far, by type."""
-        self._catch_up()
-        return self.channel.counts.copy()
-
-    def stop_counting_messages(self) -> None:
-        """For workloads that flood the OpenFlow channel, where watching it would cost them."""
-        if self._channel_capture:
-            self._channel_capture.stop()
-        self._channel_capture = None
+    def next_round(self) -> None:
+        """In a pair, let the other lab have its turn. Call it before each repeat of the work."""
+        self.turns.next()
 
     @contextlib.contextmanager
     def sampling(self) -> Iterator[Observed]:
@@ -166,130 +76,31 @@ class Lab:
         The yielded record is filled when the block ends. A daemon that died or hung, or a link
         that lost its shaping, is an error then.
         """
-        if self.blueprint.events:
+        if self.config.events:
             # Timers and a restart run on in the other lab's turns, so we keep ours to the end.
             self.turns.keep()
         for observer in self.observers:
             observer.start(self)
-        self.watching = self.observers
-        self.scheduler.apply(sharers=self.turns.slot.count)
+        self._watching = self.observers
+        self.priority.apply(sharers=self.turns.slot.count)
         start, used = self.turns.clock(), self.processes.cpu_seconds()
         try:
-            with self.events.playing(self.blueprint.events):
+            with self.events.playing(self.config.events):
                 yield self.observed
         finally:
-            self.scheduler.release()
-            self.watching = ()
+            self.priority.release()
+            self._watching = ()
         self.observed.seconds += self.turns.clock() - start
         self.observed.cpu_seconds += self.processes.cpu_seconds() - used
         for observer in reversed(self.observers):
             observer.stop(self)
         self.check_health()
 
-    def check_health(self) -> dict[str, float]:
-        """Raise if a part has died or hung. Returns the relay's punctuality."""
-        self.processes.check()
-        if self.network.switches:
-            self.ovs.appctl("version")
-        if not self.ovs.switch_is_stopped:
-            self.controllers.check_reading()
-            self.controllers.check_connected()
-        self.shaping.verify()
-        if self._queues_in_switch:
-            send_buffer.check(self.ovs)
-        return self.relay.punctuality() if self.relay else {}
+    def before_exit(self, daemon: Process) -> None:
+        for observer in self._watching:
+            observer.before_exit(self, daemon)
 
-    def reshape(self, shapes: Mapping[Way, Shape]) -> None:
-        """Go through `events`, which keeps the floor in step."""
-        if self.blueprint.delay == "relay":
-            for index in {index for (index, _), shape in shapes.items() if shape.impaired}:
-                if index not in self.net.relayed:
-                    self._splice_relay_into(index)
-            if self.relay:
-                self.relay.shape({w: s for w, s in shapes.items() if w[0] in self.net.relayed})
-        had_queues = self._queues_in_switch
-        self.shaping.change(shapes)
-        if not had_queues:
-            self.make_room_for_queues()
-
-    def make_room_for_queues(self) -> None:
-        """Call it again when the switch has restarted."""
-        if self._queues_in_switch and not self.ovs.switch_is_stopped:
-            send_buffer.widen(self.ovs, self.wiring)
-
-    @property
-    def _queues_in_switch(self) -> bool:
-        ports = self.wiring.switch_ports
-        return self.ovs.datapath == "netdev" and any(map(self.shaping.qdiscs, ports))
-
-    def _splice_relay_into(self, index: int) -> None:
-        """For a change that no experiment foresaw. The switch sees its port go and come back."""
-        ends = self.wiring.cables[index]
-        with self.carrier.paused():
-            self.net.splice(index)
-        self.tunnels.widen()
-        self.relay = self.relay or Relay(self.net, self.blueprint.settings.pin.relay)
-        self.relay.shape({port.way: self.events.now.shape(port.way) for port in ends})
-        for port in ends:
-            if port.node in self.network.switches:
-                self.ovs.retake(port.interface)
-        self.shaping.apply(ends)
-        self.carrier.watch()
-        self.carrier.set_state(index, up=index not in self.events.now.down)
-
-    def stop(self) -> None:
-        processes.hurry(p for p in self.processes.started if p.name == "ovs-vswitchd")
-
-    @property
-    def _port_order_matters(self) -> bool:
-        """The netdev datapath reads its ports in an order that follows from their numbers. A frame
-        that passes to a port which was read already waits for the main loop's next turn."""
-        ports, switches = self.wiring.switch_ports, self.network.switches
-        direct = (p for p in ports if self.wiring.peer(p).node in switches and not p.shape.delay)
-        return self.ovs.datapath == "netdev" and len(ports) <= _MOST_IN_ORDER and any(direct)
-
-    def _bridge(self, name: str) -> Bridge:
-        port = next((i.switch_port for i in self.blueprint.controllers if name in i.switches), None)
-        # With neither controller nor flows, a secure switch would drop everything.
-        usual = "secure" if port or self.blueprint.flows_of(name) else "standalone"
-        return Bridge(
-            name=self.bridge(name),
-            dpid=str(self.network.switches[name].dpid),
-            ports={port.switch_port: port.number for port in self.wiring.ports[name]},
-            columns=self.tunnels.columns(name),
-            controller_port=port,
-            fail_mode=self.blueprint.ovs.fail_mode or usual,
-        )
-
-    def _on_channel_frame(self, frame: Frame) -> None:
-        self.channel.feed(frame)
-        if self.explain:
-            self.frames.append(frame)
-
-    def _catch_up(self) -> None:
-        if self._channel_capture:
-            self._channel_capture.drain()
-
-    def _wait_for_handshakes(self) -> None:
-        round_trip = 2 * max((i.spec.delay for i in self.blueprint.controllers), default=0)
-
-        def waiting() -> list[str]:
-            self._catch_up()
-            served = (name for instance in self.blueprint.controllers for name in instance.switches)
-            dpids = {name: int(str(self.network.switches[name].dpid), 16) for name in served}
-            return [name for name, dpid in dpids.items() if dpid not in self.channel.connected]
-
-        def settled() -> bool:
-            self._catch_up()
-            return time.time_ns() - self.channel.last_activity_ns > _SETTLED_NS + 1e9 * round_trip
-
-        if not self.processes.wait_for(lambda: not waiting(), self.controllers.startup):
-            for name in waiting():
-                instance = next(i for i in self.blueprint.controllers if name in i.switches)
-                raise self.controllers.blame(
-                    instance,
-                    f"made no OpenFlow handshake with {name} in {self.controllers.startup:g} s. "
-                    "Check that it speaks one of ovs.protocols, without TLS",
-                )
-        # What a controller sets up on connection is part of being ready; a chatty one never stops.
-        self.processes.wait_for(settled, 1 + 4 * round_trip)
+    def after_start(self, daemon: Process) -> None:
+        super().after_start(daemon)
+        for observer in self._watching:
+            observer.after_start(self, daemon)

@@ -2,15 +2,11 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from ovslab.lab.controllers import Instance, named
-from ovslab.lab.ovs import RUN_FOLDER, accepts
-from ovslab.lab.processes import Process
+from ovslab.lab.daemons.controllers import Instance, named
+from ovslab.lab.daemons.ovs import RUN_FOLDER, accepts
+from ovslab.lab.testbed import Testbed
 from ovslab.schema.events import DATABASE, SWITCH
-
-if TYPE_CHECKING:
-    from ovslab.lab.lab import Lab
 
 # What OVS can do, by the first release that can.
 _GROUPS, _GENTLE_EXIT, _BUNDLES = (2, 3), (2, 6), (2, 8)
@@ -18,7 +14,7 @@ _TUNNEL_OPTION = re.compile(r"^\s*(0x\w+)\s+(\w+)\s+(\d+)\s+(\w+)$", re.MULTILIN
 
 
 class Restarts:
-    def __init__(self, lab: "Lab") -> None:
+    def __init__(self, lab: Testbed) -> None:
         self.lab = lab
         self._saved: list[tuple[list[str], str]] = []  # Arguments and input for ovs-ofctl.
 
@@ -34,8 +30,7 @@ class Restarts:
         if name == SWITCH and daemons:
             self._saved = self._save_flows() if save_flows else []
         for daemon in daemons:
-            for observer in lab.watching:
-                observer.before_exit(lab, daemon)
+            lab.before_exit(daemon)
         beginning()
         for daemon in daemons:
             # An older switch would delete its datapath if it were asked nicely.
@@ -52,23 +47,18 @@ class Restarts:
         lab = self.lab
         if name == DATABASE:
             lab.ovs.start_database()
-            self._announce(lab.ovs.database)
+            lab.after_start(lab.ovs.database)
         elif name == SWITCH:
             self._start_switch(self._saved if restore_flows else [])
         else:
             for instance in self._named(name):
-                self._announce(lab.controllers.launch(instance))
+                lab.after_start(lab.controllers.launch(instance))
             lab.controllers.wait_until_listening()
         if not lab.ovs.switch_is_stopped:
             lab.controllers.wait_until_connected()
 
     def _named(self, name: str) -> list[Instance]:
-        return named(name, self.lab.blueprint.controllers)
-
-    def _announce(self, daemon: Process) -> None:
-        self.lab.scheduler.admit(daemon.popen.pid)
-        for observer in self.lab.watching:
-            observer.after_start(self.lab, daemon)
+        return named(name, self.lab.config.controllers)
 
     def _save_flows(self) -> list[tuple[list[str], str]]:
         lab, release = self.lab, self.lab.ovs.installation.release
@@ -100,7 +90,7 @@ class Restarts:
         if words := words + self._keep_qdiscs():
             ovs.vsctl("--no-wait", *words)
         ovs.start_switch()
-        self._announce(ovs.vswitchd)
+        lab.after_start(ovs.vswitchd)
         sockets = [RUN_FOLDER / f"{lab.bridge(name)}.mgmt" for name in lab.network.switches]
         seconds = lab.processes.patience + len(lab.wiring.switch_ports) / 5
         if not lab.processes.wait_for(lambda: all(map(accepts, sockets)), seconds):

@@ -14,8 +14,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ovslab.lab.machine import CpuTimes
-from ovslab.lab.processes import Processes
+from ovslab.lab.host.machine import CpuTimes
+from ovslab.lab.sandbox.processes import Processes
 
 _TIME = struct.Struct("d")
 _LOOK_SECONDS = 0.05
@@ -27,34 +27,33 @@ _STRETCH_SECONDS = 0.00038  # Out of step with ticks of 1, 3.3, 4 and 10 ms.
 class Slot:
     """One lab's place among those that run together."""
 
-    index: int = 0  # Among the `count` light labs that share a CPU by a timetable.
+    index: int = 0  # Among the `count` labs that share a CPU, each in its part of the interval.
     count: int = 1
-    lane: int | None = None  # For a serial lab: the CPU that it keeps to, counted from the last.
+    cpu: int | None = None  # The one that the lab keeps to. Its times are of that alone.
 
 
 @dataclass(frozen=True)
-class Seat:
-    """One lab's place in a pair."""
+class Peer:
+    """How a lab reaches the other of its pair."""
 
     descriptor: int
-    index: int  # 0 or 1.
+    index: int  # Our own: 0 or 1.
     seed: int  # The same for both, so that they draw the same order.
-    timetable: bool  # Whether both are light enough to send their probes between each other's.
-    longest_seconds: float = math.inf  # Of its own turns together. Past it, the lab has hung.
+    in_slots: bool  # Whether each sends its probes between the other's.
+    longest_seconds: float = math.inf  # Of our own turns together. Past it, we have hung.
 
 
 class Turns:
-    """Without a seat, or once the other lab has ended, every turn is ours at once."""
+    """Without a peer, or once the other lab has ended, every turn is ours at once."""
 
-    def __init__(self, programs: Processes, seat: Seat | None = None) -> None:
-        self.seat, self._programs = seat, programs
+    def __init__(self, programs: Processes, peer: Peer | None = None) -> None:
+        self.peer, self._programs = peer, programs
         self.slot = Slot()
-        self.cpu: int | None = None  # The one that the lab keeps to. Its times are of that alone.
         self.runs_on = False  # Whether the lab's programs must be stopped outside its turns.
-        self._peer = socket.socket(fileno=seat.descriptor) if seat else None
-        if self._peer:
-            self._peer.set_inheritable(False)
-        self._random = random.Random(seat.seed if seat else 0)
+        self._socket = socket.socket(fileno=peer.descriptor) if peer else None
+        if self._socket:
+            self._socket.set_inheritable(False)
+        self._random = random.Random(peer.seed if peer else 0)
         self._owed = 0  # Turns of the other lab that we have yet to wait for.
         self._in_turn = self._keeping = False
         self._began: float | None = None
@@ -69,18 +68,18 @@ class Turns:
         """Only the lab knows whether it holds the other up, or waits for it."""
         began = self._began
         return bool(
-            self.seat
+            self.peer
             and began is not None
             and self._in_turn
-            and self.clock() - began > self.seat.longest_seconds
+            and self.clock() - began > self.peer.longest_seconds
         )
 
     def next(self) -> None:
         """End our turn, and wait for our next. Each round has one of each lab, in random order."""
-        if self._keeping or not self.seat:
+        if self._keeping or not self.peer:
             return
         self._end_turn()
-        is_first = self._random.randrange(2) == self.seat.index
+        is_first = self._random.randrange(2) == self.peer.index
         self._wait(self._owed + (not is_first))
         self._began = self._began or self.clock()
         self._in_turn, self._owed = True, int(is_first)
@@ -88,14 +87,14 @@ class Turns:
     def keep(self) -> None:
         """Take no more turns, for rounds that must keep their own time.
 
-        On a timetable both labs now run freely. Otherwise this turn lasts until we finish.
+        In slots, both labs now run freely. Otherwise this turn lasts until we finish.
         """
-        if self.seat and self.seat.timetable:
+        if self.peer and self.peer.in_slots:
             self._end_turn()
             self._wait(self._owed)
         self._keeping = True
 
-    def timetable(self, step: float) -> Callable[[float], float]:
+    def slots(self, step: float) -> Callable[[float], float]:
         """Gives the monotonic time for a probe that is due so many seconds from now.
 
         Labs that share a CPU each get a slot of every `step`. The step is stretched a little:
@@ -111,25 +110,25 @@ class Turns:
 
     def leave(self) -> None:
         """Give the other lab all further turns."""
-        if self._peer:
+        if self._socket:
             self._programs.signal(signal.SIGSTOP)
             with contextlib.suppress(OSError):
-                self._peer.shutdown(socket.SHUT_RDWR)
+                self._socket.shutdown(socket.SHUT_RDWR)
 
     def _end_turn(self) -> None:
         if self._in_turn:
-            if self.runs_on and self._peer:
+            if self.runs_on and self._socket:
                 self._programs.signal(signal.SIGSTOP)
             self._in_turn = False
             self._send(0)
 
     def _wait(self, turns: int) -> None:
         """Stopping a program wakes it, which can hide a fault. So we stop only a restless lab."""
-        start, since = CpuTimes.of_machine(self.cpu), time.monotonic()
+        start, since = CpuTimes.of_machine(self.slot.cpu), time.monotonic()
         used = self._programs.cpu_seconds()
         for _ in range(turns):
-            while self._peer and not self.runs_on:
-                if select.select([self._peer], [], [], _LOOK_SECONDS)[0]:
+            while self._socket and not self.runs_on:
+                if select.select([self._socket], [], [], _LOOK_SECONDS)[0]:
                     break
                 before, used, now = used, self._programs.cpu_seconds(), time.monotonic()
                 if used - before > _RESTLESS_SHARE * (now - since):
@@ -139,16 +138,16 @@ class Turns:
             self._receive()
         if self.runs_on:
             self._programs.signal(signal.SIGCONT)
-        self.away -= start - CpuTimes.of_machine(self.cpu)
+        self.away -= start - CpuTimes.of_machine(self.slot.cpu)
         self.absences.append((start.wall, time.monotonic()))
 
     def _send(self, value: float) -> None:
-        if self._peer:
+        if self._socket:
             with contextlib.suppress(OSError):
-                self._peer.send(_TIME.pack(value))
+                self._socket.send(_TIME.pack(value))
 
     def _receive(self) -> float | None:
         with contextlib.suppress(OSError):
-            if self._peer and (message := self._peer.recv(_TIME.size)):
+            if self._socket and (message := self._socket.recv(_TIME.size)):
                 return float(_TIME.unpack(message)[0])
         return None

@@ -1,4 +1,4 @@
-"""What a session asks of the machines that build and measure for it."""
+"""The interface of an executor, which runs builds and trials locally or on Dask."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -39,6 +39,7 @@ class Order:
     builds: tuple[Built, ...]
     variant: Variant
     anchors: tuple[Built, ...] = ()  # The experiment's `auto` choices must suit these too.
+    left_out: tuple[str, ...] = ()  # Steps that its trials do not run.
     coverage: bool = False  # Whether its trials read OVS's coverage counters, which takes time.
     capture: bool = False  # Whether they also split up their pings, whatever the variant.
     longer: bool = False  # Whether they have twice the rounds.
@@ -75,7 +76,7 @@ class Executor(Protocol):
     def build(self, commits: Sequence[str], clean: bool) -> Iterator[Built]:
         """A commit that does not build is a result, not an error."""
 
-    def abreast(self, order: Order) -> int:
+    def at_once(self, order: Order) -> int:
         """How many orders like this one take no longer than one does."""
 
     def measure(self, orders: Sequence[Order]) -> Iterator[Reading]:

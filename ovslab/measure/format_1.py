@@ -18,8 +18,8 @@ from ovslab.measure import keys
 from ovslab.measure.keys import TrialKey, Variant
 from ovslab.results.criterion import Criteria
 from ovslab.results.store import JOURNAL
-from ovslab.runner.plan import Plan
 from ovslab.schema.experiment import IDLE_KEYS
+from ovslab.suite.plan import Plan
 
 _PURPOSES: dict[str, Any] = {
     "probe": "locating",

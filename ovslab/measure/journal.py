@@ -107,12 +107,15 @@ class Journal:
                 self._keep(entry)
 
 
-def folder_for(name: str, keys: Sequence[str], out: Path | None, fresh: bool = False) -> Path:
-    """`keys` are the work's, in each format. Finished work is measured again, not continued."""
+def folder_for(
+    name: str, keys: Sequence[str], out: Path | None, fresh: bool = False, is_part: bool = False
+) -> Path:
+    """`keys` are the work's, in each format. Finished work is measured again, unless it `is_part`
+    of a larger one that goes on."""
     parent, kind = out or Path("results"), name.partition("-")[0]
     for folder in [] if fresh else [parent, *sorted(parent.glob(f"{kind}-*"), reverse=True)]:
         saved = _saved(folder)
-        if saved.get("key") in keys and not saved.get("finished"):
+        if saved.get("key") in keys and (is_part or not saved.get("finished")):
             return folder.resolve()
     return store.new_folder(name, out)
 

@@ -85,10 +85,35 @@ class Session:
 
     def pairs(self, key: TrialKey) -> list[Pair]:
         """The finished orders of a key, oldest first, those with a broken trial too."""
+        since = self._same_steps_since()
         return [
             {measured.commit: measured.trial for measured in order}
-            for order in self._orders[key].values()
-            if len(order) == len(order[0].commits)
+            for number, order in self._orders[key].items()
+            if len(order) == len(order[0].commits) and number > since
+        ]
+
+    def left_out(self) -> dict[str, Measured]:
+        """The steps at which the base kept failing before it ever worked, with the last failure.
+
+        No later trial of any build runs them, so that the other steps still count.
+        """
+        failures: dict[str, list[Measured]] = defaultdict(list)
+        ours = (m for m in self.journal.trials if m.commit in self.anchors[:1])
+        for measured in itertools.takewhile(lambda m: not m.trial.valid, ours):
+            if measured.trial.failed_step:
+                failures[measured.trial.failed_step].append(measured)
+        return {step: those[1] for step, those in failures.items() if len(those) > 1}
+
+    def _same_steps_since(self) -> int:
+        return max((measured.number for measured in self.left_out().values()), default=0)
+
+    def warnings(self) -> list[str]:
+        if not any(m.trial.valid and m.commit in self.anchors[:1] for m in self.journal.trials):
+            return []
+        return [
+            f"The step {step} is not measured, nor any that needs it. The base cannot do it: "
+            + measured.trial.first_problem.removeprefix(f"in the step {step}, ")
+            for step, measured in self.left_out().items()
         ]
 
     def is_whole(self, pair: Pair) -> bool:
@@ -116,18 +141,19 @@ class Session:
             if len(ends) >= count:
                 return pairs[: ends[count - 1]]
             missing = count - len(ends)
-            wanted = [(key, [key.base, key.head])] * min(missing, self.abreast(key))
+            wanted = [(key, [key.base, key.head])] * min(missing, self.at_once(key))
             self.measure(wanted, **how)
 
-    def abreast(self, key: TrialKey) -> int:
+    def at_once(self, key: TrialKey) -> int:
         """How many of a key's pairs take no longer than one."""
         self.require([key.base, key.head])
-        return self.executor.abreast(self._order(0, [key.base, key.head], key.variant))
+        return self.executor.at_once(self._order(0, [key.base, key.head], key.variant))
 
     def trials_of(self, commit: str, variant: Variant) -> list[Trial]:
         """Its usable trials, whatever they were run for."""
         ours = (m for m in self.journal.trials if (m.commit, m.key.variant) == (commit, variant))
-        return [m.trial for m in ours if self.criteria.can_judge(m.trial)]
+        since = self._same_steps_since()
+        return [m.trial for m in ours if self.criteria.can_judge(m.trial) and m.number > since]
 
     def new_runs(self, commits: Sequence[str], variant: Variant) -> list[Run]:
         return self.executor.new_runs(self._order(0, commits, variant))
@@ -197,7 +223,8 @@ class Session:
 
     def _order(self, number: int, commits: Sequence[str], variant: Variant, **how: Any) -> Order:
         anchors = tuple(self.built[c] for c in self.anchors if c in self.built and c not in commits)
-        return Order(number, tuple(self.built[c] for c in commits), variant, anchors, **how)
+        builds = tuple(self.built[c] for c in commits)
+        return Order(number, builds, variant, anchors, tuple(self.left_out()), **how)
 
     def _run(self, orders: list[Order], planned: dict[int, tuple[TrialKey, list[str]]]) -> None:
         self._check_time()
@@ -214,6 +241,10 @@ class Session:
                 broken[commit] = reading.trial.first_problem
                 text = f"broken trial: {broken[commit]}"
             self.progress.say(f"{commit[:9]:9}  {text:>10}  {key.purpose}")
+        if tuple(self.left_out()) != orders[0].left_out:
+            for commit in broken:
+                del self._breaks[commit]
+            return
         for commit, reason in broken.items():
             if too_many_breaks(self._breaks[commit], len(self.trials_of(commit, variant))):
                 self._give_up(Skip(commit=commit, state="does not run", reason=reason), variant)

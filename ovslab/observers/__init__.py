@@ -1,9 +1,9 @@
-"""What watches a trial while its workload samples. Each is a `lab.observed.Observer`."""
+"""What watches a trial while its workload samples. Each is a `lab.lab.Observer`."""
 
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ovslab.lab.observed import Observer
+    from ovslab.lab.lab import Observer
     from ovslab.results.profile import Sampling
     from ovslab.schema.experiment import OvsSettings
 

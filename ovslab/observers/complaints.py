@@ -4,8 +4,7 @@ import re
 from collections import Counter
 
 from ovslab.files import text_or_nothing
-from ovslab.lab.lab import Lab
-from ovslab.lab.observed import Observer
+from ovslab.lab.lab import Lab, Observer
 
 _LINE = re.compile(r"\|\d+\|(\w+)(?:\([^|]*\))?\|(WARN|ERR|EMER)\|(.*)")
 # What differs between two sayings of one thing: numbers, addresses, and the flow or JSON it quotes.

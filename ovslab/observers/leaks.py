@@ -11,10 +11,9 @@ from pathlib import Path
 
 from ovslab.errors import MeasureError
 from ovslab.files import text_or_nothing
-from ovslab.lab import linux
-from ovslab.lab.lab import Lab
-from ovslab.lab.observed import Observer
-from ovslab.lab.processes import SCRATCH
+from ovslab.lab.lab import Lab, Observer
+from ovslab.lab.sandbox import linux
+from ovslab.lab.sandbox.processes import SCRATCH
 from ovslab.observers.profile.stacks import function_name
 from ovslab.results.metrics import LEAK_SITES, LEAKED_ALLOCATIONS
 from ovslab.results.profile import DAEMONS, THIN_WRAPPER

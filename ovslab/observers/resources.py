@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ovslab.files import text_or_nothing
-from ovslab.lab import linux
-from ovslab.lab.lab import Lab
-from ovslab.lab.observed import Observer
-from ovslab.lab.processes import Process
+from ovslab.lab.lab import Lab, Observer
+from ovslab.lab.sandbox import linux
+from ovslab.lab.sandbox.processes import Process
 
 _POLL_SECONDS = 0.263  # No multiple of a usual interval, so that it keeps step with no probe.
 # By their names, which were others before OVS 2.2.

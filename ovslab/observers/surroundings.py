@@ -1,9 +1,8 @@
 """Watches what can move a figure although the switch is innocent: the machine, the relay and the
 OpenFlow channel. The warnings hold no figures, so that a run says each once."""
 
-from ovslab.lab.lab import Lab
-from ovslab.lab.machine import CpuTimes
-from ovslab.lab.observed import Observer
+from ovslab.lab.host.machine import CpuTimes
+from ovslab.lab.lab import Lab, Observer
 from ovslab.openflow import wire
 
 _OTHERS_PCT, _STOLEN_PCT, _RELAY_LATE_MS = 25, 5, 0.5
@@ -11,13 +10,13 @@ _OTHERS_PCT, _STOLEN_PCT, _RELAY_LATE_MS = 25, 5, 0.5
 
 class MachineLoad(Observer):
     def start(self, lab: Lab) -> None:
-        self._before = CpuTimes.now(lab.turns.cpu) - lab.turns.away
+        self._before = CpuTimes.now(lab.turns.slot.cpu) - lab.turns.away
 
     def stop(self, lab: Lab) -> None:
-        cpu, warnings = lab.turns.cpu, lab.observed.noise
+        cpu, warnings = lab.turns.slot.cpu, lab.observed.noise
         load = (CpuTimes.now(cpu) - lab.turns.away).since(self._before, cpu)
         lab.observed.machine |= load
-        is_ahead = lab.blueprint.placement.priority == "realtime"
+        is_ahead = lab.config.placement.priority == "realtime"
         if load["other_cpu_pct"] > _OTHERS_PCT and not is_ahead:
             warnings.append(
                 f"Other programs used over {_OTHERS_PCT} % of the CPUs while sampling. "
@@ -67,7 +66,7 @@ class Messages(Observer):
         observed.messages = messages
         counts = {"packet_in": messages[wire.PACKET_IN], "flow_mod": messages[wire.FLOW_MOD]}
         observed.counters |= counts
-        is_calm = not any(event.disrupts for event in lab.blueprint.events)
+        is_calm = not any(event.disrupts for event in lab.config.events)
         if channel.shortest_flow_timeout and all(counts.values()) and is_calm:
             observed.warnings.append(
                 f"The controller's flows expire (after {channel.shortest_flow_timeout} s), and it "

@@ -4,10 +4,9 @@ import re
 import time
 from collections.abc import Mapping
 
-from ovslab.lab.lab import Lab
-from ovslab.lab.observed import Observer
-from ovslab.lab.ovs import Ovs
-from ovslab.lab.processes import Process
+from ovslab.lab.daemons.ovs import Ovs
+from ovslab.lab.lab import Lab, Observer
+from ovslab.lab.sandbox.processes import Process
 
 _FLUSH_SECONDS = 1.01
 

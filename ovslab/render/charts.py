@@ -9,7 +9,8 @@ from markupsafe import Markup
 
 from ovslab import units
 from ovslab.render.figure import INK, MUTED, Figure, figure, marker, style, wants_log
-from ovslab.results.model import Chart, Line, Metric, value_text
+from ovslab.results.model import Chart, Line, Metric
+from ovslab.results.sweep import value_text
 
 _MOST_POINTS = 400
 _MOST_SERIES = 12  # With a look and a name of their own. The rest are drawn in grey.

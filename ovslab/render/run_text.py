@@ -9,7 +9,8 @@ from ovslab.render import profile_text, text
 from ovslab.render.text import STAGES
 from ovslab.results.criterion import OUTAGE
 from ovslab.results.metrics import OF_EVERY_RUN
-from ovslab.results.model import Metric, Run, Summary, Sweep, Trial
+from ovslab.results.model import Metric, Run, Summary, Trial
+from ovslab.results.sweep import Sweep
 from ovslab.stats.estimate import STATISTICS
 from ovslab.units import format_number, format_quantity
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import zip_longest
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
@@ -186,6 +185,7 @@ class Trial(Observation):
     valid: bool = True
     seconds: dict[str, float] = {}  # setup, sampling, total
     environment: dict[str, str] = {}  # Where it differs from its run's.
+    failed_step: str | None = None  # The step that could not be done.
     cpu_share: float = Field(default=0, exclude=True)  # Of one CPU, by its lab's programs.
 
     @property
@@ -292,69 +292,3 @@ class Run(Result):
         self.counters = {name: sum(t.counters.get(name, 0) for t in valid) for name in names}
         if parts := [trial.breakdown_ms for trial in valid if trial.breakdown_ms]:
             self.breakdown_ms = {key: sum(p[key] for p in parts) / len(parts) for key in parts[0]}
-
-
-def value_text(value: object) -> str:
-    """A swept value, much as the experiment writes it."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {value_text(part)}" for key, part in value.items()) + "}"
-    return f"[{', '.join(map(value_text, value))}]" if isinstance(value, list) else str(value)
-
-
-class Point(Record):
-    values: dict[str, Any]
-    metrics: dict[str, Summary]
-    facts: dict[str, Any] = {}  # Of its last valid trial.
-    valid: bool
-    folder: str  # The point's own run, relative to the sweep's folder.
-
-    @property
-    def cells(self) -> dict[str, Any]:
-        """Its values, each fit for one cell of a table."""
-        return {
-            k: value_text(v) if isinstance(v, dict | list) else v for k, v in self.values.items()
-        }
-
-    @property
-    def label(self) -> str:
-        named = ((key.rpartition(".")[2], value) for key, value in self.values.items())
-        return ", ".join(f"{name}={value_text(value)}" for name, value in named)
-
-
-class Sweep(Result):
-    """A run for each combination of an experiment's `matrix`."""
-
-    kind: str = "sweep"
-    description: str = ""
-    valid: bool = False
-    interrupted: bool = False
-    environment: dict[str, Any] = {}
-    metric_info: dict[str, Metric] = {}
-    counters: dict[str, int] = {}
-    expectations: list[Expectation] = []
-    problems: list[str] = []
-    network: dict[str, Any] = {}  # Of the last point.
-    featured: list[str] = []  # Metrics that the experiment is about, besides its first.
-    unrecovered: list[str] = []  # The points at which replies never came back after an event.
-    points: list[Point] = []
-
-    def runs(self) -> list[Run]:
-        """Each point's own, read from where the sweep is saved."""
-        from ovslab.results import store
-
-        return [store.load(Path(str(self.path), Path(p.folder).name), Run) for p in self.points]
-
-    def samples(self, metric: str | None = None) -> "pd.DataFrame":
-        """As a run's, for all the points, with a column in front for each swept key."""
-        import pandas as pd
-
-        wanted = metric or next(iter(self.metric_info))
-        if wanted not in (*self.metric_info, LOST_PROBE):
-            raise InputError(f'no metric "{wanted}". {suggest(wanted, self.metric_info)}')
-        tables = [
-            pd.DataFrame(point.cells, index=table.index).join(table)
-            for point, run in zip(self.points, self.runs(), strict=True)
-            if wanted in (*run.metric_info, LOST_PROBE)
-            for table in [run.samples(wanted)]
-        ]
-        return pd.concat(tables, ignore_index=True)

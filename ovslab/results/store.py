@@ -7,7 +7,7 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from operator import itemgetter
 from pathlib import Path
@@ -17,7 +17,7 @@ from pydantic import ValidationError
 
 from ovslab.errors import InputError, name_list
 from ovslab.files import append_line, make_folder, write_file
-from ovslab.results.model import FORMAT, SAMPLE_COLUMNS, Result, Run, Samples, Sweep, Trial
+from ovslab.results.model import FORMAT, SAMPLE_COLUMNS, Result, Run, Samples, Trial
 
 JOURNAL = "journal.jsonl"
 _LATEST = "latest-trials.jsonl"  # Those that a run has finished since it was last saved whole.
@@ -62,7 +62,7 @@ def save(result: Result, folder: Path) -> None:
     """Samples go first: `result.json` then never names a trial whose samples are missing."""
     result.path = str(folder.resolve())
     if isinstance(result, Run):
-        write_file(folder / "samples.csv", as_csv([SAMPLE_COLUMNS, *_rows(result)]))
+        write_file(folder / "samples.csv", as_csv([SAMPLE_COLUMNS, *rows_of(result)]))
     write_file(folder / "result.json", json.dumps(document(result), indent=1) + "\n")
     if isinstance(result, Run):
         (folder / _LATEST).unlink(missing_ok=True)
@@ -87,13 +87,6 @@ def _save_logs(trial: Trial, folder: Path) -> None:
     trial.logs = {}
 
 
-def save_samples(sweep: Sweep, runs: Sequence[Run], folder: Path) -> None:
-    """Those of all its points in one file, behind a column for each swept key."""
-    pairs = zip(sweep.points, runs, strict=True)
-    rows = ((*point.cells.values(), *row) for point, run in pairs for row in _rows(run))
-    write_file(folder / "samples.csv", as_csv([(*sweep.points[0].values, *SAMPLE_COLUMNS), *rows]))
-
-
 def as_csv(rows: Iterable[Iterable[object]]) -> str:
     table = io.StringIO()
     cells = ((_inert(cell) if isinstance(cell, str) else cell for cell in row) for row in rows)
@@ -101,7 +94,7 @@ def as_csv(rows: Iterable[Iterable[object]]) -> str:
     return table.getvalue()
 
 
-def _rows(run: Run) -> Iterator[tuple[object, ...]]:
+def rows_of(run: Run) -> Iterator[tuple[object, ...]]:
     for number, valid, metric, series, time, value in run.rows():
         yield number, int(valid), metric, series, time, value
 

@@ -3,7 +3,7 @@
 from ovslab.errors import Exit
 from ovslab.results.bisection import Culprit, End, Outcome, Sought
 from ovslab.results.comparison import ComparisonTable
-from ovslab.results.history import Change
+from ovslab.results.history import Change, History
 from ovslab.results.model import Record, Result
 
 
@@ -45,6 +45,14 @@ class SuiteHistory(SuiteSearch):
     range: str
     changes: list[Change] = []  # Each one's comparison names its experiment.
     doubts: list[Change] = []
+
+    def add(self, part: History, folder: str) -> None:
+        self.parts.append(Part(experiment=part.name, folder=folder, exit_code=part.exit_code))
+        for ours, theirs in ((self.changes, part.changes), (self.doubts, part.doubts)):
+            ours += (c.model_copy(update={"report": f"{folder}/{c.report}"}) for c in theirs)
+        self.builds, self.trials = self.builds + part.builds, self.trials + part.trials
+        self.finished &= part.finished
+        self.warn(*part.warnings)
 
     @property
     def exit_code(self) -> Exit:

@@ -1,1 +1,1 @@
-"""From an experiment and a build to trials, runs and sweeps."""
+"""Runs trials: alone, in pairs, or as a run. The schedule says which labs are up together."""

@@ -10,16 +10,16 @@ from concurrent.futures import Future
 from multiprocessing.connection import Connection
 from typing import Any, Literal, TypeVar
 
+from ovslab.drivers.prober import Prober
 from ovslab.errors import InputError, MeasureError, OvslabError, suggest
-from ovslab.lab.blueprint import Blueprint
+from ovslab.lab.config import LabConfig
 from ovslab.lab.lab import Lab
-from ovslab.lab.sandbox import Sandbox
+from ovslab.lab.sandbox.box import Sandbox
 from ovslab.openflow import wire
-from ovslab.runner.bench import Bench
+from ovslab.runner.side import Side
 from ovslab.schema.document import Document
 from ovslab.schema.events import Event
 from ovslab.schema.network import Network
-from ovslab.workloads.ping.prober import Prober
 
 T = TypeVar("T")
 _REPLY_SECONDS = 3.0
@@ -131,10 +131,10 @@ class LiveLab:
 
 
 @contextlib.contextmanager
-def live_lab(bench: Bench) -> Iterator[LiveLab]:
-    network = bench.plan.network
-    with bench.lab(_serve, bench.plan.workload.host_pairs(network)) as box:
-        if error := box.receive(bench.setup_seconds):
+def live_lab(side: Side) -> Iterator[LiveLab]:
+    network = side.plan.network
+    with side.lab(_serve, side.plan.workload.host_pairs(network)) as box:
+        if error := box.receive(side.setup_seconds):
             raise error
         lab = LiveLab(box, network)
         with contextlib.closing(lab._orders):
@@ -150,8 +150,8 @@ def _among(name: str, known: list[str]) -> str:
 # The rest runs inside the lab.
 
 
-def _serve(caller: Connection, blueprint: Blueprint, pairs: list[tuple[str, str]]) -> None:
-    lab, answering = Lab(blueprint), threading.Lock()
+def _serve(caller: Connection, config: LabConfig, pairs: list[tuple[str, str]]) -> None:
+    lab, answering = Lab(config), threading.Lock()
     try:
         lab.start(pairs)
     except OvslabError as error:

@@ -10,10 +10,10 @@ from ovslab import catalog
 from ovslab.errors import MeasureError
 from ovslab.lab.installation import Installation
 from ovslab.progress import SILENT, Progress
-from ovslab.runner.bench import Bench
-from ovslab.runner.pair import Group, Pairs
-from ovslab.runner.plan import load_plan
+from ovslab.runner.pairs import Group, Pairs
+from ovslab.runner.side import Side
 from ovslab.stats.sequential import AB_PAIRS
+from ovslab.suite.plan import load_plan
 
 PAIRS = 9
 # A 99 % interval that excludes zero four times in five: t(0.995) + t(0.8) at the 11 degrees of
@@ -42,15 +42,15 @@ class Noise:
 
 def measure_noise(installation: Installation, progress: Progress = SILENT) -> Noise:
     plan = load_plan(catalog.shipped("experiments") / "upcall_latency.yaml")
-    benches = [Bench(plan, installation, progress=progress) for _ in range(2)]
-    run, medians, start = benches[0].new_run(), [], time.monotonic()
+    sides = [Side(plan, installation) for _ in range(2)]
+    run, medians, start = sides[0].new_run(), [], time.monotonic()
     progress.status("measuring this machine's noise", 0, PAIRS)
     with contextlib.closing(Pairs(progress)) as pairs:
-        for trials in pairs.measure([Group(benches)] * PAIRS):
-            run.add(*trials)
+        for trial in pairs.measure([Group(sides)] * PAIRS):
+            run.add(trial)
             if not run.valid:
                 raise MeasureError(run.problems[0])
-            medians += [statistics.median(trial.values("rtt_ms")) for trial in trials]
+            medians.append(statistics.median(trial.values("rtt_ms")))
             progress.status("measuring this machine's noise", len(medians) // 2, PAIRS)
     logs = list(map(math.log, medians))
     spread = math.dist(logs[::2], logs[1::2]) / math.sqrt(PAIRS)

@@ -10,19 +10,19 @@ from typing import Any
 
 from ovslab.errors import InputError, MeasureError, OvslabError
 from ovslab.importers.topologies.draft import TC_OPTIONS, Draft, tc_link
-from ovslab.lab.blueprint import Blueprint
+from ovslab.lab.config import LabConfig
 from ovslab.lab.lab import Lab
-from ovslab.lab.processes import SCRATCH
-from ovslab.lab.wiring import Port
-from ovslab.runner.bench import Bench
+from ovslab.lab.net.wiring import Port
+from ovslab.lab.sandbox.processes import SCRATCH
 from ovslab.runner.live import make_happen
+from ovslab.runner.side import Side
 
 
-def open_prompt(bench: Bench) -> None:
+def open_prompt(side: Side) -> None:
     """Returns when the user leaves it."""
-    pairs = bench.plan.workload.host_pairs(bench.plan.network)
-    with bench.lab(_prompt, pairs, terminal=True) as box:
-        if problem := box.receive(bench.setup_seconds):
+    pairs = side.plan.workload.host_pairs(side.plan.network)
+    with side.lab(_prompt, pairs, terminal=True) as box:
+        if problem := box.receive(side.setup_seconds):
             raise MeasureError(problem)
         # From here on, Ctrl-C is for the command that runs at the prompt.
         previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -35,8 +35,8 @@ def open_prompt(bench: Bench) -> None:
 # The rest runs inside the lab.
 
 
-def _prompt(caller: Connection, blueprint: Blueprint, pairs: list[tuple[str, str]]) -> None:
-    lab = Lab(blueprint)
+def _prompt(caller: Connection, config: LabConfig, pairs: list[tuple[str, str]]) -> None:
+    lab = Lab(config)
     try:
         lab.start(pairs)
     except OvslabError as error:

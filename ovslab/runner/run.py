@@ -2,19 +2,21 @@
 
 import contextlib
 import io
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from ovslab.files import write_file
 from ovslab.lab.installation import Installation
+from ovslab.lab.lab import Observer
 from ovslab.observers.switch_counters import Coverage
 from ovslab.progress import SILENT, Progress
 from ovslab.results import store
-from ovslab.results.model import Expectation, Point, Run, Sweep, Trial
-from ovslab.runner.bench import PLAIN, Bench, RunOptions, describe
-from ovslab.runner.plan import Plan
+from ovslab.results.model import Expectation, Run, Trial
+from ovslab.results.sweep import Point, Sweep
+from ovslab.runner.pairs import lone_trial
+from ovslab.runner.side import Side, describe
+from ovslab.suite.plan import Plan
 
 _GIVE_UP_AFTER = 2  # Trials in a row that left nothing to look at.
 
@@ -23,17 +25,16 @@ def run_plan(
     plan: Plan,
     installation: Installation,
     out: Path | None = None,
-    options: RunOptions = PLAIN,
+    observers: Sequence[Observer] = (),
     progress: Progress = SILENT,
     command: str = "",
 ) -> Run | Sweep:
     """Ctrl-C ends it early: the result then holds the finished trials and is `interrupted`."""
     points = plan.points()
-    options = replace(options, observers=(Coverage(), *options.observers))
-    benches = [Bench(point, installation, options, progress) for _, point in points]
-    progress.say(f"{plan.name}: {describe(_merged([bench.environment for bench in benches]))}")
+    sides = [Side(point, installation, (Coverage(), *observers)) for _, point in points]
+    progress.say(f"{plan.name}: {describe(_merged([side.environment for side in sides]))}")
     folder = store.new_folder(plan.name, out)
-    runs = [bench.new_run() for bench in benches]
+    runs = [side.new_run() for side in sides]
     places = [folder / f"point-{n}" for n in range(1, len(runs) + 1)] if plan.is_sweep else [folder]
 
     interrupted = True  # Until it is over: a kill or a full disk leaves no time to say so.
@@ -42,7 +43,7 @@ def run_plan(
         run = runs[index]
         run.add()
         run.command, run.interrupted = command, interrupted
-        run.expectations = [bound.judge(run) for bound in benches[index].plan.bounds]
+        run.expectations = [bound.judge(run) for bound in sides[index].plan.bounds]
         store.save(run, places[index])
 
     def whole() -> Run | Sweep:
@@ -53,7 +54,7 @@ def run_plan(
             save(index)
         result = whole()
         if isinstance(result, Sweep):
-            store.save_samples(result, runs, folder)
+            result.save_samples(runs, folder)
         store.save(result, folder)
         return result
 
@@ -62,7 +63,7 @@ def run_plan(
         save(index)
     with contextlib.suppress(KeyboardInterrupt):
         unsaved: list[int] = []
-        for count, (index, trial) in enumerate(_trials(benches, runs, progress), 1):
+        for count, (index, trial) in enumerate(_trials(sides, runs, progress), 1):
             runs[index].append(trial)
             store.save_trial(runs[index].trials[-1], places[index])
             unsaved.append(index)
@@ -78,18 +79,16 @@ def run_plan(
     return save_all()
 
 
-def _trials(
-    benches: list[Bench], runs: list[Run], progress: Progress
-) -> Iterator[tuple[int, Trial]]:
+def _trials(sides: list[Side], runs: list[Run], progress: Progress) -> Iterator[tuple[int, Trial]]:
     """A sweep's points take turns, so that a drifting machine does not bend its curve."""
-    wanted = [bench.plan.experiment.trials for bench in benches]
+    wanted = [side.plan.experiment.trials for side in sides]
     turns = [(n, i) for n in range(max(wanted)) for i, count in enumerate(wanted) if n < count]
     for done, (_, index) in enumerate(turns):
         recent = runs[index].trials[-_GIVE_UP_AFTER:]
         if sum(not trial.valid and not trial.samples for trial in recent) == _GIVE_UP_AFTER:
             continue
         progress.status(f"trial {done + 1} of {len(turns)}", done, len(turns))
-        yield index, benches[index].trial()
+        yield index, lone_trial(sides[index], progress)
 
 
 def _merged(environments: list[dict[str, Any]]) -> dict[str, Any]:

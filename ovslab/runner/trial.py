@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
-from ovslab.errors import MeasureError, OvslabError
-from ovslab.lab.blueprint import Blueprint
-from ovslab.lab.lab import Lab
-from ovslab.lab.observed import Observed, Observer
-from ovslab.lab.placement import Placement
-from ovslab.lab.turns import Seat, Turns
+from ovslab.errors import MeasureError, OvslabError, StepFailed
+from ovslab.lab.config import LabConfig
+from ovslab.lab.lab import Lab, Observer
+from ovslab.lab.observed import Observed
+from ovslab.lab.sandbox.priority import Placement
+from ovslab.lab.turns import Peer
 from ovslab.observers import of_every_trial
 from ovslab.results.model import Measurement, Samples, Trial
-from ovslab.workloads.base import Workload, play
+from ovslab.workloads.base import Workload
 
 _WATCH_SECONDS = 0.237  # No multiple of a usual interval, so that it keeps step with no probe.
 _reporting = threading.Lock()
@@ -27,22 +27,21 @@ for _model in (Measurement, Observed, Samples, Trial):
 
 def run_trial(
     caller: Connection,
-    blueprint: Blueprint,
+    config: LabConfig,
     workload: Workload,
     observers: Sequence[Observer],
-    seat: Seat | None,
+    peer: Peer | None,
 ) -> None:
-    """Each step waits for the caller's word, so that no lab starts or ends while another samples.
+    """Each stage waits for the caller's word, so that no lab starts or ends while another samples.
 
     Making or removing an interface holds a lock of the kernel's for which every switch waits.
     First it brings the lab up and sends None. Given its `Slot`, it samples and sends the `Trial`.
     When the caller hangs up, it ends. A lab that does not come up sends its broken `Trial` at once.
     """
     caller.recv()
-    lab = Lab(blueprint, [*of_every_trial(blueprint.ovs), *observers])
-    lab.turns = Turns(lab.processes, seat)
-    lab.scheduler.watch = threading.Thread(target=_watch, args=(caller, lab), daemon=True)
-    lab.scheduler.watch.start()
+    lab = Lab(config, [*of_every_trial(config.ovs), *observers], peer)
+    lab.priority.watch = threading.Thread(target=_watch, args=(caller, lab), daemon=True)
+    lab.priority.watch.start()
     try:
         start = time.monotonic()
         lab.start(workload.host_pairs(lab.network))
@@ -50,7 +49,8 @@ def run_trial(
         with _reporting:
             caller.send(None)
         lab.take(caller.recv())
-        trial, measured = Trial(), play(workload.rounds(lab), lab.turns.next)
+        lab.next_round()
+        trial, measured = Trial(), workload.measure(lab)
         for observer in lab.observers:
             observer.finish(lab)
         own = workload.metrics()
@@ -62,14 +62,15 @@ def run_trial(
             trial.work = sum(rates) / len(rates) * lab.observed.seconds
         trial.seconds = {"setup": round(setup, 3), "sampling": round(lab.observed.seconds, 3)}
         share = lab.observed.cpu_seconds / max(lab.observed.seconds, 1e-3)
-        trial.cpu_share = max(share, lab.scheduler.starved_at, float(lab.turns.runs_on))
-        if lab.scheduler.starved_at:
+        trial.cpu_share = max(share, lab.priority.starved_at, float(lab.turns.runs_on))
+        if lab.priority.starved_at:
             trial.environment = Placement("high").environment
             trial.warnings.append("The lab kept a CPU busy, so it gave up its real-time priority.")
-        if lab.turns.cpu is not None:
+        if lab.turns.slot.cpu is not None:
             trial.environment |= {"lab_cpus": "one"}  # Which one differs from pair to pair.
     except OvslabError as error:
-        trial = Trial(problems=[str(error)])
+        step = error.step if isinstance(error, StepFailed) else None
+        trial = Trial(problems=[str(error)], failed_step=step)
     except Exception as error:
         problem = f"the trial crashed: {error!r}. Its traceback is in crash.log."
         trial = Trial(problems=[problem], logs={"crash.log": traceback.format_exc()})
@@ -81,12 +82,12 @@ def _watch(caller: Connection, lab: Lab) -> None:
     try:
         while True:
             time.sleep(_WATCH_SECONDS)
-            lab.scheduler.keep_safe()
+            lab.priority.keep_safe()
             lab.processes.check()
             if lab.turns.has_hung():
                 raise MeasureError("the lab hung: its turns took longer than its workload allows.")
     except MeasureError as error:
-        lab.scheduler.release()
+        lab.priority.release()
         _finish(caller, lab, Trial(problems=[str(error)]))
 
 
@@ -96,7 +97,7 @@ def _finish(caller: Connection, lab: Lab, trial: Trial) -> NoReturn:
             try:
                 lab.processes.check()
             except MeasureError as death:  # The cause of whatever else went wrong.
-                trial.problems = [str(death)]
+                trial.problems, trial.failed_step = [str(death)], None
             trial.valid = not trial.problems
             trial.logs |= lab.processes.logs()
             lab.turns.leave()

@@ -1,8 +1,7 @@
 """What a workload declares. With that, run, ab, bisect, history and the reports serve it."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Generator
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 from ovslab.lab.installation import Installation
 from ovslab.lab.lab import Lab
@@ -11,11 +10,12 @@ from ovslab.schema.experiment import Experiment
 from ovslab.schema.model import Model
 from ovslab.schema.network import Network
 
-Rounds = Generator[None, None, Measurement]
+# "idle" nearly all the time, to a timetable; "one" program at a time; or "many" at once.
+CpuUse = Literal["idle", "one", "many"]
 
 
 class Workload(Model):
-    """Its fields are the keys under `workload:`. Only `rounds` and `measure` run in the lab."""
+    """Its fields are the keys under `workload:`. Only `measure` runs in the lab."""
 
     kind: str
     usual_topology: ClassVar[str | None] = None  # For an experiment that names none.
@@ -24,7 +24,6 @@ class Workload(Model):
     # Raise it when the same options come to mean other work, so that old trials are not reused.
     work_version: ClassVar[int] = 1
     programs: ClassVar[tuple[str, ...]] = ()  # Without a switch: those of OVS that it runs.
-    serial: ClassVar[bool] = False  # Whether its programs work one at a time, so one CPU will do.
 
     @abstractmethod
     def metrics(self) -> dict[str, Metric]:
@@ -37,11 +36,6 @@ class Workload(Model):
     @abstractmethod
     def measure(self, lab: Lab) -> Measurement:
         """Warm up, then sample inside `with lab.sampling():`. Raise MeasureError to give up."""
-
-    def rounds(self, lab: Lab) -> Rounds:
-        """Yields after each round, so that the other side of a pair can have its turn."""
-        yield from ()
-        return self.measure(lab)
 
     def check(self, experiment: Experiment, network: Network) -> None:
         """Raise `Invalid`, with the key at fault, if the options do not fit the experiment."""
@@ -62,7 +56,7 @@ class Workload(Model):
         return experiment
 
     def outside_command(self) -> list[str]:
-        """A command that `measure` may start on the user's own network; see `lab.trigger`."""
+        """A command that `measure` may start on the user's own network; see `trigger.py`."""
         return []
 
     def host_pairs(self, network: Network) -> list[tuple[str, str]]:
@@ -82,31 +76,11 @@ class Workload(Model):
         return self
 
     @property
-    def light(self) -> bool:
-        """Whether it leaves a CPU idle nearly all the time, and keeps a timetable: see `Turns`."""
-        return False
+    def cpu_use(self) -> CpuUse:
+        """The schedule places its labs by this."""
+        return "many"
 
     @property
     def explainable(self) -> bool:
         """Whether `--explain` yields a breakdown."""
         return False
-
-
-class InRounds(Workload):
-    """A workload that is written as its rounds."""
-
-    @abstractmethod
-    def rounds(self, lab: Lab) -> Rounds: ...
-
-    def measure(self, lab: Lab) -> Measurement:
-        return play(self.rounds(lab), lambda: None)
-
-
-def play(rounds: Rounds, before_each: Callable[[], None]) -> Measurement:
-    while True:
-        before_each()
-        try:
-            next(rounds)
-        except StopIteration as end:
-            measured: Measurement = end.value
-            return measured

@@ -1,189 +1,81 @@
-"""For workloads that do several jobs in one trial: each step gets a time and a cost of its own.
+"""How a step is declared, and what follows from that: its metrics, and the steps that run with it.
 
-A job that grows tenfold would vanish in the trial's total.
+Each step has figures of its own: a job that grows tenfold would vanish in a trial's total.
 """
 
-import contextlib
-import re
-import resource
-import time
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from typing import ClassVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
-from ovslab.errors import MeasureError
-from ovslab.files import text_or_nothing
-from ovslab.lab.installation import Installation
-from ovslab.lab.lab import Lab
-from ovslab.observers.resources import Usage
-from ovslab.results.model import Guard, Measurement, Metric, Samples
-from ovslab.schema.events import DATABASE, SWITCH
-from ovslab.schema.experiment import Experiment
-from ovslab.schema.model import Invalid
-from ovslab.schema.network import Network
-from ovslab.workloads import rates
-from ovslab.workloads.base import InRounds
+from ovslab.results.model import Guard, Metric
 
 _CPU_GUARD = Guard(threshold_pct=40, least=1)
 _TIME_GUARD = Guard(threshold_pct=100, least=10)
-# Longer than the 5 ms that revalidators leave between their rounds, and than a tick.
-_QUIET_SECONDS, _QUIET_CPU_SECONDS = 0.008, 0.0004
-_LONGEST_SETTLING, _RESTLESS_SETTLING = 2.0, 0.05
-_IDLE_ROUND_SECONDS = 0.05
-# Or ovs-ofctl asks for every table's name, which costs the switch more than a change of rules does.
-NO_NAMES = "--no-names"
-IDLE = {
-    "idle_cpu_ms": Metric(
-        label="CPU while idle", unit="ms", guard=Guard(threshold_pct=75, least=10), per_work=True
-    ),
-    "idle_wakeups": Metric(
-        label="wake-ups while idle", unit="", guard=Guard(threshold_pct=50, least=20)
-    ),
-}
 
 
-def metrics_of(labels: Mapping[str, str]) -> dict[str, Metric]:
-    """Two guards for each step: its CPU time, and its duration, which also shows waiting."""
-    kinds = ("_cpu_ms", "CPU to", _CPU_GUARD), ("_ms", "time to", _TIME_GUARD)
+@dataclass(frozen=True)
+class Step:
+    """Decorates a method of a `StepTrial`. Steps run in the order in which they are written."""
+
+    label: str  # It completes "CPU to".
+    # Earlier steps that make what it works on, and later ones that undo its work or prove it.
+    needs: Sequence[str] = ()
+    size: str | None = None  # The option that gives its size, if not the workload's usual one.
+    once: bool = False  # In a trial. Other steps that follow each other are repeated `runs` times.
+    when: Callable[[Any], object] = lambda options: True
+    timed: bool = True  # If not, it has no `work`: it prepares, proves or reads.
+    guard: Guard | None = None  # Of its CPU time, if not the usual one.
+    growth: Guard | None = None  # Of the memory that the switch gains in it.
+    metrics: Mapping[str, Metric] = field(default_factory=dict)  # Those that it adds itself.
+    name: str = ""
+    method: Callable[[Any], None] = lambda trial: None
+
+    def __call__(self, method: Callable[[Any], None]) -> Self:
+        """A trailing _ keeps a name apart from those of the trial's helpers."""
+        return replace(self, name=method.__name__.rstrip("_"), method=method)
+
+
+def declared_in(trial: type, options: object) -> list[Step]:
+    members = (member for part in trial.__mro__[::-1] for member in vars(part).values())
+    return [step for step in members if isinstance(step, Step) and step.when(options)]
+
+
+def choose(steps: Sequence[Step], only: Iterable[str], without: Iterable[str]) -> list[Step]:
+    """Those asked for, by default all, with what they need. None that needs one of `without`."""
+    needs = {step.name: step.needs for step in steps}
+
+    def with_needs(name: str) -> set[str]:
+        found = [name]
+        for one in found:
+            found += (need for need in needs[one] if need in needs and need not in found)
+        return set(found)
+
+    possible = (group for group in map(with_needs, only or needs) if group.isdisjoint(without))
+    chosen = set().union(*possible)
+    return [step for step in steps if step.name in chosen]
+
+
+def cpu(label: str, guard: Guard | None = None, whose: str = "") -> Metric:
+    return Metric(
+        label=f"{whose}CPU to {label}", unit="ms", guard=guard or _CPU_GUARD, per_work=True
+    )
+
+
+def growth(label: str, guard: Guard) -> Metric:
+    """A leak in one step would vanish in the switch's peak."""
+    return Metric(label=f"memory gained to {label}", unit="MB", guard=guard)
+
+
+def metrics_of(steps: Sequence[Step]) -> dict[str, Metric]:
+    """A step's duration also shows waiting, which its CPU time does not."""
+    timed = [step for step in steps if step.timed]
+    duration = Metric(label="", unit="ms", guard=_TIME_GUARD, per_work=True)
     return {
-        f"{step}{suffix}": Metric(label=f"{what} {label}", unit="ms", guard=guard, per_work=True)
-        for suffix, what, guard in kinds
-        for step, label in labels.items()
+        **{f"{s.name}_cpu_ms": cpu(s.label, s.guard) for s in timed},
+        **{
+            f"{s.name}_ms": duration.model_copy(update={"label": f"time to {s.label}"})
+            for s in timed
+        },
+        **{f"{s.name}_growth_mb": growth(s.label, s.growth) for s in timed if s.growth},
+        **{name: metric for step in steps for name, metric in step.metrics.items()},
     }
-
-
-def growth_of(labels: Mapping[str, str], guard: Guard) -> dict[str, Metric]:
-    """For `Steps.growing`. A leak in one step would vanish in the switch's peak."""
-    return {
-        f"{step}_growth_mb": Metric(label=f"memory gained to {label}", unit="MB", guard=guard)
-        for step, label in labels.items()
-    }
-
-
-class OnOneSwitch(InRounds):
-    """It programs the topology's first switch itself."""
-
-    usual_topology: ClassVar[str | None] = "single"
-    takes_controllers: ClassVar[bool] = False
-    oldest_release: ClassVar[tuple[int, int]] = (2, 12)
-
-    def check(self, experiment: Experiment, network: Network) -> None:
-        if not network.switches:
-            raise Invalid("needs a switch. Remove `topology`.", "kind")
-        if experiment.controller.kind not in ("auto", "none") or experiment.controllers:
-            raise Invalid("runs without a controller. Remove `controller`.", "kind")
-
-    def adapt(self, experiment: Experiment, installation: Installation) -> Experiment:
-        if () < installation.release < (oldest := self.oldest_release):
-            raise MeasureError(
-                f"{self.kind} needs OVS {oldest[0]}.{oldest[1]} or later, and {installation.label} "
-                f"is {installation.version}."
-            )
-        experiment = rates.with_protocols(experiment, *(f"1.{minor}" for minor in range(6)))
-        # Cached flows must outlast the other lab's turns.
-        config = {"max-idle": "600000"} | experiment.ovs.other_config
-        ovs = experiment.ovs.model_copy(update={"other_config": config})
-        controller = experiment.controller.model_copy(update={"kind": "none"})
-        return experiment.model_copy(update={"ovs": ovs, "controller": controller})
-
-
-def first_bridge(lab: Lab) -> str:
-    return lab.bridge(next(iter(lab.network.switches)))
-
-
-def set_flows(lab: Lab, bridge: str, rules: Iterable[str]) -> None:
-    lab.ovs.ofctl(NO_NAMES, "del-flows", bridge)
-    lab.ovs.ofctl(NO_NAMES, "add-flows", bridge, "-", stdin="".join(f"{r}\n" for r in rules))
-
-
-def require(what: str, found: int, expected: int) -> None:
-    """A step that did not do its work would look fast."""
-    if found != expected:
-        raise MeasureError(f"{what}: found {found:,}, where there should be {expected:,}.")
-
-
-def memory_mb(pid: int | None, field: str) -> float:
-    found = re.search(rf"^{field}:\s*(\d+)", text_or_nothing(f"/proc/{pid}/status"), re.MULTILINE)
-    if not found:
-        raise MeasureError(f"the kernel does not tell the {field} of a program, which has ended.")
-    return int(found[1]) / 1024
-
-
-class Steps:
-    def __init__(self, lab: Lab) -> None:
-        self._lab = lab
-        self._samples: dict[str, list[float]] = defaultdict(list)
-        self._seconds: dict[str, float] = defaultdict(float)  # By step.
-        self._own_seconds: dict[str, float] = defaultdict(float)
-        self._patience = _LONGEST_SETTLING
-
-    def daemons_cpu(self) -> float:
-        started = self._lab.processes.started
-        return sum(one.cpu_seconds() for one in started if one.name in (SWITCH, DATABASE))
-
-    @contextlib.contextmanager
-    def timed(self, step: str, tools: bool = False) -> Iterator[None]:
-        """Its cost lasts until the daemons rest again. With `tools`, what it runs counts too."""
-
-        def cost() -> float:
-            ended = resource.getrusage(resource.RUSAGE_CHILDREN)
-            return self.daemons_cpu() + tools * (ended.ru_utime + ended.ru_stime)
-
-        before, own, start = cost(), time.thread_time(), time.perf_counter()
-        yield
-        seconds = time.perf_counter() - start
-        self._seconds[step] += seconds
-        self._own_seconds[step] += time.thread_time() - own
-        self.settle()
-        self.add(f"{step}_ms", 1e3 * seconds)
-        self.add(f"{step}_cpu_ms", 1e3 * (cost() - before))
-
-    @contextlib.contextmanager
-    def growing(self, step: str) -> Iterator[None]:
-        pid = self._lab.ovs.vswitchd.popen.pid
-        before = memory_mb(pid, "RssAnon")
-        yield
-        self.add(f"{step}_growth_mb", max(0, memory_mb(pid, "RssAnon") - before))
-
-    def idle(self, seconds: float) -> Iterator[None]:
-        """By the clock on the wall, so the two labs of a pair idle in the same seconds."""
-        yield
-        usage, used = Usage(self._lab.ovs.vswitchd.popen.pid, fresh_peak=False), self.daemons_cpu()
-        start = time.monotonic()
-        while (passed := time.monotonic() - start) < seconds:
-            time.sleep(_IDLE_ROUND_SECONDS)
-            yield
-        self.add("idle_cpu_ms", 1e3 * (self.daemons_cpu() - used) * seconds / passed)
-        self.add("idle_wakeups", usage.figures()["wakeups"] * seconds / passed)
-
-    def settle(self) -> None:
-        """Wait for the daemons to rest. Asking them would wake them, so we watch their clocks."""
-        end, used = time.monotonic() + self._patience, self.daemons_cpu()
-        while time.monotonic() < end:
-            time.sleep(_QUIET_SECONDS)
-            before, used = used, self.daemons_cpu()
-            if used - before < _QUIET_CPU_SECONDS:
-                return
-        self._patience = _RESTLESS_SETTLING  # A switch that polls never rests.
-
-    def add(self, metric: str, *values: float) -> None:
-        self._samples[metric] += (round(value, 4) for value in values)
-
-    def last(self, metric: str) -> float:
-        return self._samples[metric][-1]
-
-    def join_last(self, step: str, count: int) -> None:
-        """Make one sample of a step that was timed in so many parts."""
-        for samples in self._samples[f"{step}_ms"], self._samples[f"{step}_cpu_ms"]:
-            samples[-count:] = [round(sum(samples[-count:]), 4)]
-
-    def measurement(self, work: float) -> Measurement:
-        samples = [Samples(metric=name, values=values) for name, values in self._samples.items()]
-        result = Measurement(samples=samples, work=work)
-        busy = {step: 100 * own / self._seconds[step] for step, own in self._own_seconds.items()}
-        limited = ", ".join(step for step, percent in busy.items() if percent > rates.BUSY_PCT)
-        # The steps differ between trials. Named here, they would give many warnings for one.
-        limit = "it hardly waited in some steps. The CPU times leave it out, so judge those."
-        rates.note_generator(result, max(busy.values(), default=0), limit if limited else None)
-        result.facts["generator_limited_in"] = limited or "no step"
-        return result

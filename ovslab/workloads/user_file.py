@@ -20,7 +20,7 @@ from ovslab.results.model import Measurement, Metric
 from ovslab.schema import limits
 from ovslab.schema.document import Document
 from ovslab.schema.model import Invalid, UserFile
-from ovslab.workloads.base import Rounds, Workload
+from ovslab.workloads.base import Workload
 
 _HOOKS = [name for name, member in vars(Workload).items() if inspect.isfunction(member)]
 # How a hook reports bad options. From any other, these are faults of the file.
@@ -107,18 +107,9 @@ def _guarded(found: type[Workload], path: Path) -> type[Workload]:
 
         return guarded
 
-    def rounds(self: Workload, lab: Any) -> Rounds:
-        if not inspect.isgeneratorfunction(found.rounds):
-            raise MeasureError(f"{_place(found.rounds)}: rounds must yield before each round.")
-        with _placing_faults(path, MeasureError):
-            answer = yield from found.rounds(self, lab)
-        if not isinstance(answer, Measurement):
-            raise MeasureError(f"{_place(found.rounds)}: rounds must return a Measurement.")
-        return answer
-
     members: dict[str, Any] = {name: guard(name, getattr(found, name)) for name in _HOOKS}
     validate = guard("model_validate", inspect.getattr_static(found, "model_validate").__func__)
-    members |= {"rounds": rounds, "model_validate": classmethod(validate)}
+    members["model_validate"] = classmethod(validate)
     for name, member in vars(Workload).items():
         if isinstance(member, property) and isinstance(own := getattr(found, name), property):
             members[name] = property(guard(name, own.__get__))

@@ -1,7 +1,6 @@
 """Builds that hang, are killed, fill the disk, run twice at once or run under sudo."""
 
 import contextlib
-import json
 import os
 import pwd
 import subprocess
@@ -21,12 +20,12 @@ from tests.support.repos import History, planted, quick_options
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 BUILD_HEAD = """
-import json, sys
+import sys
 from ovslab.builds.options import BuildOptions
 from ovslab.builds.resolve import resolve_build
 from ovslab.errors import MeasureError
 try:
-    resolve_build(sys.argv[1] + "@HEAD", BuildOptions.from_json(json.loads(sys.argv[2])))
+    resolve_build(sys.argv[1] + "@HEAD", eval(sys.argv[2]))
 except MeasureError as error:
     print(error)
 """
@@ -64,7 +63,7 @@ def hanging_once(pid_file):
 
 
 def in_a_process(history, options):
-    return [sys.executable, "-c", BUILD_HEAD, str(history.path), json.dumps(options.to_json())]
+    return [sys.executable, "-c", BUILD_HEAD, str(history.path), repr(options)]
 
 
 def test_a_hanging_build_is_stopped_and_tried_again_with_more_time(history, tmp_path):

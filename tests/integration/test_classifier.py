@@ -7,9 +7,10 @@ import pytest
 from ovslab import open_lab
 from ovslab.lab.installation import Installation
 from ovslab.results.metrics import OF_EVERY_RUN
+from ovslab.runner.pairs import lone_trial
 from tests.support.browser import in_browser
 from tests.support.cli import ovslab_json, sets
-from tests.support.lab import bench
+from tests.support.lab import side_of
 
 BRIEF = ["trials=1", "workload.warmup=0", "workload.duration=300ms", "workload.churn=0"]
 VETH = "workload.ports=veth"
@@ -23,7 +24,7 @@ def dpdk():
 
 def trial_of(rules, *settings):
     Path("table.flows").write_text(rules)
-    return bench("classifier", *BRIEF, "workload.rules=table.flows", *settings).trial()
+    return lone_trial(side_of("classifier", *BRIEF, "workload.rules=table.flows", *settings))
 
 
 def valid(trial):
@@ -46,8 +47,8 @@ def test_the_reference_tables_run_on_dpdk_ports_with_the_caches_off(dpdk):
 
 @pytest.mark.parametrize("cache", ["emc", "smc"])
 def test_a_cache_that_is_on_takes_the_packets(dpdk, cache):
-    run = bench("classifier", *BRIEF, "workload.generate.rules=100", f"workload.{cache}=on")
-    trial = valid(run.trial())
+    run = side_of("classifier", *BRIEF, "workload.generate.rules=100", f"workload.{cache}=on")
+    trial = valid(lone_trial(run))
     assert trial.counters[f"{cache}_hits"] > 10 * trial.counters["megaflow_hits"]
     assert trial.facts["ovs_vswitchd"] == str(run.installation.programs["ovs-vswitchd"])
     assert (trial.facts["ports"], trial.facts["rules_hit"]) == ("dpdk", 100)

@@ -7,20 +7,20 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli import ovslab
-from tests.support.lab import QUICK, bench, ping_trial
+from tests.support.lab import QUICK, ping_trial, trial_of
 
 needs_iperf3 = pytest.mark.skipif(not shutil.which("iperf3"), reason="iperf3 is not installed")
 
 
 def trial(workload):
     Path("mine.yaml").write_text(f"topology: single\nworkload: {{kind: command, {workload}}}\n")
-    return bench("mine.yaml").trial()
+    return trial_of("mine.yaml")
 
 
 @needs_iperf3
 def test_tcp_throughput_is_that_of_the_link():
     brief = "workload.command=iperf3 --client {target} --time 1 --json"
-    done = bench("tcp_throughput", "topology.vars.bandwidth=10Mbit", brief).trial()
+    done = trial_of("tcp_throughput", "topology.vars.bandwidth=10Mbit", brief)
     assert done.valid, done.problems
     assert 1 < done.values("throughput_mbps")[0] < 11
 
@@ -38,7 +38,7 @@ def test_a_load_runs_under_the_ping_and_gives_its_own_metric():
 
 def test_a_load_that_ends_early_makes_the_trial_invalid():
     idle = ["topology=single", "workload.background=[{command: 'true'}]"]
-    done = bench("rtt_under_load", *QUICK, *idle).trial()
+    done = trial_of("rtt_under_load", *QUICK, *idle)
     assert "ended before the measurement did" in done.problems[0]
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.cli import ovslab_json, sets
 from tests.support.control_plane import as_controller, get, job_controller
-from tests.support.lab import bench
+from tests.support.lab import trial_of
 
 BRIEF = ["trials=1", "workload.duration=300ms", "workload.warmup=50ms", "workload.window=50"]
 LISTEN = [*BRIEF, "workload.mode=listen", "workload.switches=3"]
@@ -17,7 +17,7 @@ TESTCONTROLLER = (
 
 
 def answered(*settings, **options):
-    trial = bench("controller_rate", *BRIEF, *settings, **options).trial()
+    trial = trial_of("controller_rate", *BRIEF, *settings, **options)
     assert trial.valid, (trial.problems, trial.logs)
     assert 0 < trial.counters["responses"] <= trial.counters["packet_in"]
     assert trial.values("loss_pct")[0] < 50 and "generator_limited" in trial.facts
@@ -55,7 +55,7 @@ def test_a_rest_call_starts_a_job_on_a_controller_outside_the_lab():
         remote = f"controller={{kind: remote, address: '127.0.0.1:{port}'}}"
         job = [remote, "workload.flows=3000", get(f"http://127.0.0.1:{http_port}/1000")]
         result = ovslab_json("run", "controller_rate", *sets(*LISTEN, *job))
-        from_the_lab = bench("controller_rate", *LISTEN, *job, "workload.trigger_in=lab").trial()
+        from_the_lab = trial_of("controller_rate", *LISTEN, *job, "workload.trigger_in=lab")
     duration = result["metrics"]["duration_ms"]["median"]
     assert result["counters"]["flow_mod"] == 3000  # Those of the handshake are not the job's.
     assert 0 < result["trials"][0]["facts"]["first_flow_mod_ms"] <= duration
@@ -66,12 +66,12 @@ def test_a_rest_call_starts_a_job_on_a_controller_outside_the_lab():
 def test_a_job_that_falls_short_says_how_far_it_got():
     job = [as_controller("jobs", "{port}", 8080), get("http://127.0.0.1:8080/10")]
     job += ["workload.trigger_in=lab", "workload.flows=31", "workload.timeout=3s"]
-    trial = bench("controller_rate", *LISTEN, *job).trial()
+    trial = trial_of("controller_rate", *LISTEN, *job)
     assert "got 30 of 31 flow-mods in 3 s" in trial.problems[0]
 
 
 def test_passive_switches_send_no_packet_in():
-    trial = bench("controller_rate", *LISTEN).trial()
+    trial = trial_of("controller_rate", *LISTEN)
     assert trial.valid, trial.problems
     assert trial.values("flows_per_s") == [0] and trial.counters["packet_in"] == 0
 
@@ -82,7 +82,7 @@ def test_only_the_remote_path_without_a_window_collapses():
     settings += ["workload.duration=3s", "workload.echo_interval=300ms", "workload.echo_misses=2"]
 
     def push(*more):
-        trial = bench("flow_push", "matrix=null", *settings, *more).trial()
+        trial = trial_of("flow_push", "matrix=null", *settings, *more)
         assert trial.valid, (trial.problems, trial.logs)
         return trial
 

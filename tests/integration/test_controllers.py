@@ -4,12 +4,13 @@ from pathlib import Path
 import pytest
 
 from ovslab.errors import MeasureError
-from tests.support.lab import QUICK, as_controller, bench, ping_trial, plain_controller
+from ovslab.runner.pairs import lone_trial
+from tests.support.lab import QUICK, as_controller, ping_trial, plain_controller, side_of, trial_of
 
 
 @pytest.mark.parametrize(("experiment", "packet_ins"), [("rtt_noflows", 60), ("rtt_flows", 0)])
 def test_our_component_in_pox(pox_home, experiment, packet_ins):
-    assert bench(experiment, pox=Path(pox_home)).environment["controller"] == "pox"
+    assert side_of(experiment, pox=Path(pox_home)).environment["controller"] == "pox"
     trial = ping_trial(experiment, pox=Path(pox_home))
     assert trial.counters["packet_in"] == packet_ins
     assert not any("Nagle" in warning for warning in trial.warnings)
@@ -42,7 +43,7 @@ def test_pox_that_is_asked_for_and_absent_is_an_error(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("SUDO_UID", raising=False)
     with pytest.raises(MeasureError, match="POX was not found"):
-        bench("rtt_flows", "controller.kind=pox")
+        side_of("rtt_flows", "controller.kind=pox")
 
 
 def test_a_command_is_held_to_what_is_said_of_it():
@@ -50,8 +51,8 @@ def test_a_command_is_held_to_what_is_said_of_it():
     trial = ping_trial("upcall_latency", as_controller([*command, "--noflow"]))
     assert trial.counters["packet_in"] == 20
     for arguments, stated in ((command, False), ([*command, "--noflow"], True)):
-        liar = bench("upcall_latency", *QUICK, as_controller(arguments, install_flows=stated))
-        assert f"install_flows is {str(stated).lower()}, but" in liar.trial().problems[0]
+        liar = side_of("upcall_latency", *QUICK, as_controller(arguments, install_flows=stated))
+        assert f"install_flows is {str(stated).lower()}, but" in lone_trial(liar).problems[0]
 
 
 def test_a_controller_that_runs_outside_the_lab():
@@ -63,7 +64,7 @@ def test_a_controller_that_runs_outside_the_lab():
         finally:
             controller.kill()
     with pytest.raises(MeasureError, match="no controller answers at"):
-        bench("rtt_noflows", remote)
+        side_of("rtt_noflows", remote)
 
 
 @pytest.mark.parametrize(
@@ -75,11 +76,11 @@ def test_a_controller_that_runs_outside_the_lab():
     ],
 )
 def test_a_controller_that_never_gets_ready(command, cause):
-    trial = bench("upcall_latency", as_controller(command, startup="1s")).trial()
+    trial = trial_of("upcall_latency", as_controller(command, startup="1s"))
     assert not trial.valid
     assert cause in trial.problems[0]
 
 
 def test_a_static_flow_that_ovs_rejects_is_named():
-    trial = bench("upcall_latency", "controller=none", "ovs.flows=[actions=normal, oops=1]").trial()
+    trial = trial_of("upcall_latency", "controller=none", "ovs.flows=[actions=normal, oops=1]")
     assert '"oops=1"' in trial.problems[0]

@@ -12,9 +12,10 @@ import pytest
 
 import ovslab
 from ovslab.results.model import LOST_PROBE
+from ovslab.runner.pairs import lone_trial
 from tests.support import cli
 from tests.support.browser import in_browser
-from tests.support.lab import QUICK, bench, ping_trial
+from tests.support.lab import QUICK, ping_trial, side_of, trial_of
 
 
 def events(*written):
@@ -22,7 +23,7 @@ def events(*written):
 
 
 def valid_trial(experiment, *settings, **options):
-    trial = bench(experiment, *settings, **options).trial()
+    trial = trial_of(experiment, *settings, **options)
     assert trial.valid, (trial.problems, trial.logs.get("crash.log"))
     return trial
 
@@ -128,14 +129,14 @@ def test_a_stop_is_planned_but_a_death_or_a_failing_command_is_not():
         ("ovs-ofctl del-flows s9", '("ovs-ofctl del-flows s9") failed with exit status 1'),
     ):
         failing = events(f"{{at: 0, run: {command}}}")
-        assert problem in bench("upcall_latency", *quick, failing).trial().problems[0]
+        assert problem in trial_of("upcall_latency", *quick, failing).problems[0]
 
 
 def test_events_with_another_workload_which_must_outlast_them():
     sleep = "workload={kind: command, command: sleep 0.3, count: 1, warmup: 0}"
     trial = valid_trial("upcall_latency", sleep, events("{at: 100ms, restart: controller}"))
     assert trial.events[0].done_s > trial.events[0].at_s >= 0.1
-    late = bench("upcall_latency", sleep, events("{at: 1h, restart: controller}")).trial()
+    late = trial_of("upcall_latency", sleep, events("{at: 1h, restart: controller}"))
     assert 'sampling ended before the event "restart controller"' in late.problems[0]
 
 
@@ -226,14 +227,14 @@ ROUND_AND_ROUND = "ovs.flows=['in_port=2,actions=1', 'in_port=3,actions=1']"
 )
 def test_why_there_is_no_reply(settings, phrases):
     Path("faulty.py").write_text(FAULTY_APP)
-    (problem,) = bench("upcall_latency", "workload.timeout=50ms", *settings).trial().problems
+    (problem,) = trial_of("upcall_latency", "workload.timeout=50ms", *settings).problems
     assert [phrase for phrase in phrases if phrase not in problem] == [], problem
 
 
 def test_l3_learning_needs_dynamic_arp_and_we_say_so(pox_home):
     pox, l3 = Path(pox_home), "controller={kind: pox, components: [forwarding.l3_learning]}"
-    static = bench("upcall_latency", l3, "workload.timeout=200ms", pox=pox)
-    assert "lab.arp: dynamic" in static.trial().first_problem
+    static = side_of("upcall_latency", l3, "workload.timeout=200ms", pox=pox)
+    assert "lab.arp: dynamic" in lone_trial(static).first_problem
     assert ping_trial("upcall_latency", l3, "lab.arp=dynamic", pox=pox).counters["lost"] == 0
     commit = subprocess.run(["git", "-C", pox, "rev-parse", "HEAD"], capture_output=True, text=True)
     assert static.environment["pox_commit"] == (commit.stdout.strip() or "unknown")

@@ -7,7 +7,7 @@ import pytest
 
 from ovslab.lab.installation import SCHEMA, Installation
 from tests.support.cli import ROOT, ovslab_json, sets
-from tests.support.lab import QUICK, as_controller, bench, ping_trial, plain_controller
+from tests.support.lab import QUICK, as_controller, ping_trial, plain_controller, trial_of
 
 PLANTED_MS = 160  # In all, per ping; large, so that a busy machine's hiccups are no tenth of it.
 SLOW = ["workload.count=6", "workload.interval=220ms", "lab.datapath=netdev"]
@@ -91,7 +91,7 @@ def test_wireshark_reads_the_capture():
 
 
 def warnings_of(*settings):
-    trial = bench("upcall_latency", *settings).trial()
+    trial = trial_of("upcall_latency", *settings)
     assert trial.valid, trial.problems
     return " ".join(trial.warnings)
 

@@ -15,7 +15,7 @@ import ovslab as api
 from ovslab.errors import MeasureError
 from ovslab.lab.lab import Lab
 from tests.support.cli import OVSLAB, sets
-from tests.support.lab import QUICK, as_controller, bench, ping_trial, plain_controller
+from tests.support.lab import QUICK, as_controller, ping_trial, plain_controller, side_of, trial_of
 from tests.support.processes import Running, wait_until
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="mounts a file system, as root")
@@ -55,7 +55,7 @@ def test_kill_9_at_a_random_moment(seed):
     [
         ("ovs-vswitchd unix:", "ovs-vswitchd"),
         ("ovslab.openflow.learning", "controller"),
-        ("ovslab.lab.delay_line", "the relay"),
+        ("ovslab.lab.net.delay_line", "the relay"),
     ],
 )
 @pytest.mark.parametrize(("blow", "fate"), [(signal.SIGKILL, "died"), (signal.SIGSTOP, "hung")])
@@ -75,7 +75,7 @@ def test_a_part_dies_or_hangs_while_sampling(victim, name, blow, fate):
 def test_shaping_that_vanishes_spoils_the_trial():
     vandal = 'while sleep 0.1; do tc qdisc del dev s2-eth4 root; done & exec "$@"'
     controller = as_controller(["sh", "-c", vandal, "sh", *plain_controller()])
-    trial = bench("rtt_noflows", *QUICK, controller).trial()
+    trial = trial_of("rtt_noflows", *QUICK, controller)
     assert "s2-eth4) lost its shaping" in trial.problems[0]
 
 
@@ -133,11 +133,11 @@ def test_the_hosts_controller_ports_are_neither_needed_nor_touched():
 
 
 def test_a_lab_refuses_to_start_outside_its_namespaces():
-    from ovslab.lab.launcher import confirm_isolation, namespace_ids
+    from ovslab.lab.sandbox.launcher import confirm_isolation, namespace_ids
 
     with pytest.raises(OSError, match="shares its net and mnt and pid namespace"):
         confirm_isolation(namespace_ids())
     with pytest.raises(OSError, match="no /proc of its own"):
         confirm_isolation({"net": 0, "mnt": 0, "pid": 0})
     with pytest.raises(MeasureError, match="only inside"):
-        Lab(bench("upcall_latency").blueprint)
+        Lab(side_of("upcall_latency").config)

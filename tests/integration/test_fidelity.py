@@ -9,7 +9,7 @@ import pytest
 
 import ovslab
 from ovslab.lab.installation import which
-from tests.support.lab import bench, ping_trial
+from tests.support.lab import ping_trial, side_of, trial_of
 
 # For so long that it outlasts the pings. The switch drops most of it.
 FLOOD = """\
@@ -56,7 +56,7 @@ def test_the_switch_keeps_its_cpus_when_sampling_begins_and_ends():
     Path("own.py").write_text(
         "import os, ovslab\n"
         "class Own(ovslab.Workload):\n"
-        "    light = property(lambda self: True)\n"
+        "    cpu_use = 'idle'\n"
         "    def metrics(self): return {'cpus': ovslab.Metric(label='CPUs', unit='')}\n"
         "    def longest_seconds(self): return 5\n"
         "    def measure(self, lab):\n"
@@ -66,7 +66,7 @@ def test_the_switch_keeps_its_cpus_when_sampling_begins_and_ends():
         "        cpus = ovslab.Samples(metric='cpus', values=[*counts, count()])\n"
         "        return ovslab.Measurement(samples=[cpus])\n"
     )
-    trial = bench("upcall_latency", "workload={kind: own.py}").trial()
+    trial = trial_of("upcall_latency", "workload={kind: own.py}")
     assert trial.valid and len(set(trial.values("cpus"))) == 1
 
 
@@ -83,14 +83,14 @@ def test_the_datapath_numbers_its_ports_alike_in_every_trial():
 
 def test_a_trial_at_the_flow_limit_says_so():
     settings = "workload.flows=300", "workload.runs=1", "ovs.other_config.flow-limit=50"
-    trial = bench("megaflows_ipv4", *settings).trial()
+    trial = trial_of("megaflows_ipv4", *settings)
     assert any("limit of datapath flows" in warning for warning in trial.warnings)
     assert any("|WARN|" in text for text in trial.complaints)
 
 
 def test_many_ports_give_the_switch_time_to_exit():
     """With 5,000 it takes over 20 s, which is too long for a test to wait."""
-    assert bench("ports", "workload.ports=5000").blueprint.settings.patience > 120
+    assert side_of("ports", "workload.ports=5000").config.settings.patience > 120
 
 
 def test_the_lab_waits_for_links_that_come_up_late(tmp_path, monkeypatch):

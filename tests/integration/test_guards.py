@@ -8,7 +8,7 @@ import ovslab
 from tests.support.browser import in_browser
 from tests.support.cli import ovslab as cli
 from tests.support.cli import ovslab_json, sets
-from tests.support.lab import QUICK, bench, ping_trial
+from tests.support.lab import QUICK, ping_trial, trial_of
 from tests.support.planted import faulty_switch
 from tests.support.repos import BUILD_COMMAND, History, quick_options
 
@@ -46,7 +46,7 @@ def test_the_time_of_threads_that_ended_counts(repo, tmp_path):
 
 def test_a_trial_proves_the_upcalls_that_its_experiment_states():
     assert ping_trial("datapath_miss", "upcalls=2").values("upcalls") == [20]
-    (problem,) = bench("upcall_latency", *QUICK, "upcalls={min: 1}").trial().problems
+    (problem,) = trial_of("upcall_latency", *QUICK, "upcalls={min: 1}").problems
     assert "made 0 upcalls" in problem and "at least 1" in problem
 
 
@@ -88,8 +88,8 @@ def test_a_broadcast_storm_is_invalid_and_names_its_loop():
     links = "[[h1, s1], [h2, s2], [s1, s2], [s2, s3], [s3, s1]]"
     ring = f"hosts: [h1, h2], switches: [s1, s2, s3], links: {links}, loops: allow"
     settings = [f"topology={{{ring}, defaults: {{delay: 1ms}}}}", "workload.warmup=0"]
-    trial = bench(
+    trial = trial_of(
         "upcall_latency", *QUICK, *settings, "controller=none", "ovs.flows=actions=flood"
-    ).trial()
+    )
     assert "broadcast storm" in trial.problems[0] and "s3" in trial.problems[0]
     assert not any("relay" in warning for warning in trial.warnings)

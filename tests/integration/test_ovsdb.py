@@ -9,9 +9,10 @@ import pytest
 
 from ovslab import catalog
 from ovslab.lab.installation import Installation
-from ovslab.runner.bench import Bench
-from ovslab.runner.plan import load_plan
-from tests.support.lab import bench
+from ovslab.runner.pairs import lone_trial
+from ovslab.runner.side import Side
+from ovslab.suite.plan import load_plan
+from tests.support.lab import side_of, trial_of
 
 SMALL = ["workload.rows=200", "workload.operations=10", "workload.clients=3", "workload.runs=2"]
 EXPERIMENTS = [name for name in catalog.entries("experiments") if name.startswith("ovsdb_")]
@@ -19,8 +20,8 @@ EXPERIMENTS = [name for name in catalog.entries("experiments") if name.startswit
 
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_every_step_does_its_work_and_gives_its_metrics(name):
-    made = bench(name, *SMALL)
-    trial = made.trial()
+    made = side_of(name, *SMALL)
+    trial = lone_trial(made)
     assert trial.valid, (trial.problems, trial.logs.get("crash.log"))
     assert {samples.metric for samples in trial.samples} == set(made.plan.metrics)
     costs = [m for m in made.plan.metrics if m.endswith(("_cpu_ms", "_mb")) and "idle" not in m]
@@ -30,14 +31,14 @@ def test_every_step_does_its_work_and_gives_its_metrics(name):
 
 
 def test_a_step_in_slices_gives_one_sample_for_each_run():
-    trial = bench("ovsdb_queries", *SMALL, "workload.operations=25").trial()
+    trial = trial_of("ovsdb_queries", *SMALL, "workload.operations=25")
     assert trial.valid, trial.problems
     assert len(trial.values("by_index_ms")) == len(trial.values("write_by_index_ms")) == 2
 
 
 def test_only_a_cluster_spares_returning_clients_the_whole_table():
     alone, cluster = (
-        bench("ovsdb_monitors", *SMALL, "workload.runs=1", f"workload.model={model}").trial()
+        trial_of("ovsdb_monitors", *SMALL, "workload.runs=1", f"workload.model={model}")
         for model in ("standalone", "clustered")
     )
     assert alone.values("reconnect_mb")[0] > 10 * cluster.values("reconnect_mb")[0]
@@ -45,7 +46,7 @@ def test_only_a_cluster_spares_returning_clients_the_whole_table():
 
 def test_allocations_repeat_closely_and_grow_with_the_work():
     first, again, larger = (
-        bench("ovsdb_queries", *SMALL, f"workload.runs={runs}").trial().values("allocations")[0]
+        trial_of("ovsdb_queries", *SMALL, f"workload.runs={runs}").values("allocations")[0]
         for runs in (2, 2, 3)
     )
     assert again == pytest.approx(first, rel=0.03)
@@ -54,7 +55,7 @@ def test_allocations_repeat_closely_and_grow_with_the_work():
 
 def test_servers_speak_tls_to_each_other():
     cluster = "workload.model=clustered", "workload.servers=3"
-    trial = bench("ovsdb_tls", *SMALL, "workload.runs=1", *cluster).trial()
+    trial = trial_of("ovsdb_tls", *SMALL, "workload.runs=1", *cluster)
     assert trial.valid, trial.problems
     logs = "".join(trial.logs.values())
     assert "ssl:127.0.0.1" in logs and "tcp:127.0.0.1" not in logs
@@ -67,7 +68,7 @@ def trial_with_schema_edit(edit):
     tool.write_text(f'#!/bin/sh\nsed -i {shlex.quote(edit)} "$3"\nexec {real} "$@"\n')
     tool.chmod(0o755)
     edited = replace(system, programs=system.programs | {"ovsdb-tool": tool})
-    return Bench(load_plan("ovsdb_references", SMALL), edited).trial()
+    return lone_trial(Side(load_plan("ovsdb_references", SMALL), edited))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli import ROOT, ovslab_json
-from tests.support.lab import bench
+from tests.support.lab import trial_of
 
 
 def example(page, word):
@@ -20,7 +20,7 @@ def test_the_command_beside_a_switch():
         "workload.command=[sh, -c, 'ovs-ofctl dump-aggregate {s1}; ovs-ofctl del-flows {s1}']",
         r"workload.extract={flows: {pattern: 'flow_count=(\d+)', better: lower}}",
     ]
-    trial = bench("x.yaml", *counting, "workload.count=2", "workload.warmup=1").trial()
+    trial = trial_of("x.yaml", *counting, "workload.count=2", "workload.warmup=1")
     assert trial.values("flows") == [2000, 2000], trial.problems
     assert len(trial.values("switch_cpu_ms")) == 2
 
@@ -38,7 +38,7 @@ workload:
   count: 2
 """
     )
-    trial = bench("x.yaml").trial()
+    trial = trial_of("x.yaml")
     assert Path("order").read_text().split() == ["setup", *["prepare", "run"] * 2], trial.problems
     assert min(trial.values("db_cpu_ms")) == 0  # It sleeps, but for the steps' transactions.
 
@@ -48,7 +48,7 @@ def test_a_step_that_fails_makes_the_trial_invalid():
         "topology: single\nworkload: {kind: command, host: s1, command: 'true',\n"
         "  setup: ovs-vsctl del-port absent}"
     )
-    assert "no port named absent" in bench("x.yaml").trial().problems[0]
+    assert "no port named absent" in trial_of("x.yaml").problems[0]
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can run programs as another user")
@@ -64,7 +64,7 @@ workload:
   command: [sh, -ec, "ovs-ofctl show extra; ovs-ofctl show {s1}; ovs-appctl version; id"]
   extract: {user: {pattern: 'uid=(\d+)', better: lower}}"""
     )
-    trial = bench("x.yaml").trial()
+    trial = trial_of("x.yaml")
     assert trial.values("user") == [65534], trial.problems
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import ovslab
-from ovslab.lab.abilities import abilities
-from ovslab.runner.pair import Group, Pairs
+from ovslab.lab.host.abilities import abilities
+from ovslab.runner.pairs import Group, Pairs
 from tests.support.cli import ovslab_json, sets
-from tests.support.lab import QUICK, bench
+from tests.support.lab import QUICK, side_of
 from tests.support.planted import faulty_switch
 from tests.support.repos import History, quick_options
 
@@ -24,8 +24,8 @@ def realtime():
 
 
 def pair(*settings):
-    benches = [bench("upcall_latency", *settings) for _ in range(2)]
-    (trials,) = Pairs().measure([Group(benches)])
+    sides = [side_of("upcall_latency", *settings) for _ in range(2)]
+    trials = list(Pairs().measure([Group(sides)]))
     assert [trial.problems for trial in trials] == [[], []]
     return trials
 
@@ -42,18 +42,18 @@ def test_runs_of_a_command_alternate_between_the_labs(tmp_path):
 NAPPER = """
 import time
 from ovslab.results.model import Measurement, Metric, Samples
-from ovslab.workloads.base import InRounds
+from ovslab.workloads.base import Workload
 
-class Napper(InRounds):
+class Napper(Workload):
     nap: float = 0
     def metrics(self):
         return {"nap_s": Metric(label="nap", unit="s")}
     def longest_seconds(self):
         return 0.1
-    def rounds(self, lab):
+    def measure(self, lab):
         for _ in range(3):
             time.sleep(self.nap)
-            yield
+            lab.next_round()
         return Measurement(samples=[Samples(metric="nap_s", values=[self.nap])])
 """
 
@@ -61,8 +61,8 @@ class Napper(InRounds):
 def test_the_lab_that_hangs_is_blamed_and_not_the_one_that_waits_for_it():
     Path("napper.py").write_text(NAPPER)
     Path("nap.yaml").write_text("workload: {kind: napper.py}\nlab: {patience: 500ms}\n")
-    benches = [bench("nap.yaml", f"workload.nap={seconds}") for seconds in (0, 600)]
-    ((waiting, hung),) = Pairs().measure([Group(benches)])
+    sides = [side_of("nap.yaml", f"workload.nap={seconds}") for seconds in (0, 600)]
+    waiting, hung = Pairs().measure([Group(sides)])
     assert (waiting.problems, waiting.values("nap_s")) == ([], [0])
     assert "the lab hung" in hung.problems[0]
 
@@ -116,7 +116,7 @@ def test_a_switch_that_spins_loses_its_priority_and_cannot_hide(realtime, tmp_pa
     assert verdicts["rtt_ms"].base < 20, "beside it on one CPU, a ping waits 100 ms"
 
 
-def test_pairs_of_pings_run_abreast_at_their_own_intervals():
+def test_pairs_of_pings_run_at_once_at_their_own_intervals():
     sides = ["--head-set", "workload.interval=150ms", "--max-pairs", "3", "--out", "out"]
     brief = sets("workload.count=6", "workload.interval=100ms")
     ovslab_json("ab", "upcall_latency", *brief, *sides, code=None)
@@ -133,7 +133,7 @@ from ovslab.results.model import Measurement, Metric, Samples
 from ovslab.workloads.base import Workload
 
 class Whereabouts(Workload):
-    serial = True
+    cpu_use = "one"
     def metrics(self):
         return {"cpus": Metric(label="CPUs", unit="")}
     def longest_seconds(self):
@@ -145,19 +145,18 @@ class Whereabouts(Workload):
 """
 
 
-@pytest.mark.skipif(len(CPUS) < 2, reason="lanes take a second CPU")
+@pytest.mark.skipif(len(CPUS) < 2, reason="it takes a second CPU")
 @pytest.mark.parametrize("pinned", [False, True])
-def test_serial_pairs_get_a_cpu_each_unless_the_user_pins(pinned):
+def test_pairs_that_need_one_cpu_get_their_own_unless_the_user_pins(pinned):
     Path("whereabouts.py").write_text(WHEREABOUTS)
     Path("own.yaml").write_text("topology: single\nworkload: {kind: whereabouts.py}")
     settings = ["lab.datapath=netdev", *[f"lab.pin.switch=[{CPUS[0]}]"] * pinned]
-    group = Group([bench("own.yaml", *settings) for _ in range(2)])
+    group = Group([side_of("own.yaml", *settings) for _ in range(2)])
     made = list(Pairs().measure([group] * 2))
-    cpus = [[trial.values("cpus") for trial in trials] for trials in made]
+    cpus = [trial.values("cpus") for trial in made]
     if pinned:
-        assert Pairs().abreast(group) == 1
-        assert cpus == [[CPUS, CPUS]] * 2
+        assert Pairs().schedule(group).at_once == 1
+        assert cpus == [CPUS] * 4
     else:
-        assert cpus == [[[cpu], [cpu]] for cpu in (CPUS[-1], CPUS[-2])]
-        assert all(trial.environment["lab_cpus"] == "one" for trial in made[0])
-        assert Pairs().abreast(Group(group.benches[:1])) == 1
+        assert cpus == [CPUS[-1:]] * 2 + [CPUS[-2:-1]] * 2
+        assert all(trial.environment["lab_cpus"] == "one" for trial in made)

@@ -14,7 +14,7 @@ import pytest
 import ovslab as api
 from ovslab.lab.installation import PROGRAMS, which
 from tests.support.cli import ROOT, ovslab, ovslab_json, sets
-from tests.support.lab import QUICK, bench, ping_trial
+from tests.support.lab import QUICK, ping_trial, trial_of
 
 
 def test_without_flows_each_ping_makes_six_controller_trips():
@@ -35,7 +35,7 @@ def test_with_flows_no_packet_visits_the_controller(protocol):
     trial = ping_trial("rtt_flows", f"ovs.protocols={protocol}")
     assert (trial.counters["packet_in"], trial.counters["received"]) == (0, 10)
     assert min(trial.values("rtt_ms")) >= 40
-    assert trial.facts["first_packet_ms"] >= 40
+    assert trial.values("first_packet_ms")[0] >= 40
 
 
 def test_a_failed_expectation_sets_the_exit_code():
@@ -108,7 +108,7 @@ def test_every_probe_of_datapath_miss_misses():
     trial = ping_trial("datapath_miss")
     assert trial.switch_counters["datapath_misses"] >= 20
     assert trial.switch_counters["rss_mb"] > 0
-    cached = bench("datapath_miss", *QUICK, "ovs.flows=[actions=normal]").trial()
+    cached = trial_of("datapath_miss", *QUICK, "ovs.flows=[actions=normal]")
     assert "missed the datapath's cache" in cached.problems[0]
 
 

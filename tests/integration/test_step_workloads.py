@@ -5,15 +5,16 @@ from pathlib import Path
 import pytest
 
 from ovslab.lab.installation import Installation
-from tests.support.lab import bench
+from ovslab.runner.pairs import lone_trial
+from tests.support.lab import side_of
 
 
 def trial_of(experiment, *settings):
     """A valid one, with a sample of every metric."""
-    made = bench(experiment, *settings)
-    trial = made.trial()
+    made = side_of(experiment, *settings)
+    trial = lone_trial(made)
     assert trial.problems == []
-    lacking = {"subtable_lookups"} if made.blueprint.datapath == "kernel" else set()
+    lacking = {"subtable_lookups"} if made.config.datapath == "kernel" else set()
     assert [name for name in set(made.plan.metrics) - lacking if not trial.values(name)] == []
     return trial
 

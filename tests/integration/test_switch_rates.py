@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from ovslab.runner.bench import Bench
+from ovslab.runner.pairs import lone_trial
+from ovslab.runner.side import Side
 from tests.support.browser import in_browser
 from tests.support.cli import ovslab, ovslab_json, sets
-from tests.support.lab import bench
+from tests.support.lab import side_of, trial_of
 from tests.support.small_table import OnSmallTable
 
 SMALL = ["trials=1", "workload.flows=300", "workload.runs=3"]
@@ -43,7 +44,7 @@ def test_each_run_and_the_totals_are_in_the_terminal_the_json_and_the_page():
 )
 def test_each_way_to_program_leaves_the_right_table(options, table_size):
     settings = [f"workload.{option}" for option in options.split()]
-    trial = bench("flow_add", *SMALL, *settings, "ovs.flows=[actions=normal]").trial()
+    trial = trial_of("flow_add", *SMALL, *settings, "ovs.flows=[actions=normal]")
     assert trial.valid, trial.problems
     assert trial.facts["table_size"] == table_size
 
@@ -60,9 +61,9 @@ def test_the_paths_are_compared_with_encoding_apart():
     ("bundle", "errors", "held"), [(False, "19,900 × OFPFMFC_TABLE_FULL", 100), (True, "FULL", 0)]
 )
 def test_refused_flows_are_reported_and_make_the_trial_invalid(bundle, errors, held):
-    usual = bench("flow_add")
+    usual = side_of("flow_add")
     workload = OnSmallTable(kind="flow_add", flows=20_000, bundle=bundle)
-    trial = Bench(replace(usual.plan, workload=workload), usual.installation).trial()
+    trial = lone_trial(Side(replace(usual.plan, workload=workload), usual.installation))
     (problem,) = trial.problems
     assert errors in problem and "the first for flow 101" in problem
     assert f"holds {held} of our flows, and should hold 20,000" in problem
@@ -71,7 +72,7 @@ def test_refused_flows_are_reported_and_make_the_trial_invalid(bundle, errors, h
 @pytest.mark.parametrize("version", ["1.0", "1.3"])
 def test_a_trickle_of_new_flows_all_become_packet_ins(version):
     settings = ["workload.rates=[100, 200]", "workload.duration=200ms", "workload.timeout=5s"]
-    trial = bench("upcall_rate", *settings, f"workload.openflow={version}").trial()
+    trial = trial_of("upcall_rate", *settings, f"workload.openflow={version}")
     assert trial.valid, trial.problems
     assert trial.table["loss_pct"] == [0, 0]
     assert trial.switch_counters["datapath_misses"] >= trial.counters["sent"] > 10
@@ -80,8 +81,8 @@ def test_a_trickle_of_new_flows_all_become_packet_ins(version):
 
 def test_a_storm_shows_loss():
     settings = ["workload.rates=[100, 5M]", "workload.duration=500ms", "workload.refine=1"]
-    trial = bench("upcall_rate", *settings).trial()
+    trial = trial_of("upcall_rate", *settings)
     assert trial.valid, trial.problems
     assert trial.table["asked_per_s"] == [100, 2_500_050, 5_000_000]
     assert trial.table["loss_pct"][-1] > 5 and not trial.facts["generator_limited"]
-    assert 0 < trial.facts["loss_free_per_s"] <= trial.facts["packet_ins_per_s"]
+    assert 0 < trial.values("loss_free_per_s")[0] <= trial.values("packet_ins_per_s")[0]

@@ -4,7 +4,7 @@ import pytest
 
 import ovslab
 from ovslab.errors import InputError
-from tests.support.lab import bench, ping_trial
+from tests.support.lab import ping_trial, trial_of
 
 
 def test_pings_cross_each_kind_and_meet_its_links_delay():
@@ -26,8 +26,8 @@ def test_full_frames_are_really_wrapped():
 
 
 def test_tcp_and_a_pipeline_cross_them():
-    assert bench("tunnel_tcp").trial().values("throughput_mbps")[0] > 1
-    trial = bench("megaflows_tunnels", "workload.flows=50", "workload.runs=1").trial()
+    assert trial_of("tunnel_tcp").values("throughput_mbps")[0] > 1
+    trial = trial_of("megaflows_tunnels", "workload.flows=50", "workload.runs=1")
     assert trial.problems == [] and trial.values("megaflows")[0] >= 50
 
 

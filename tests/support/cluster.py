@@ -64,17 +64,17 @@ def _planted_worker() -> None:
     """$DIE_IN_TRIAL kills it in that trial, $SLOWNESS scales figures, $NETEM gives it netem,
     and $BROKEN_LAB breaks every trial."""
     from ovslab.cli import main
-    from ovslab.lab.abilities import Abilities
+    from ovslab.lab.host.abilities import Abilities
     from ovslab.measure.cluster import tasks
     from tests.support.planted import PlantedExecutor
 
     trials = itertools.count(1)
 
     class OnWorker(PlantedExecutor):
-        def trial(self, bench):
+        def trial(self, side):
             if next(trials) == int(os.environ.get("DIE_IN_TRIAL", 0)):
                 os.kill(os.getpid(), signal.SIGKILL)
-            trial, slowness = super().trial(bench), float(os.environ.get("SLOWNESS", 1))
+            trial, slowness = super().trial(side), float(os.environ.get("SLOWNESS", 1))
             trial.samples[0].values = [slowness * value for value in trial.samples[0].values]
             trial.valid &= "BROKEN_LAB" not in os.environ
             return trial

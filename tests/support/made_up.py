@@ -10,8 +10,8 @@ from ovslab.measure.keys import TrialKey
 from ovslab.measure.session import Session
 from ovslab.results.criterion import Criteria
 from ovslab.results.model import Trial
-from ovslab.runner.plan import Plan
 from ovslab.stats.sequential import AB_PAIRS
+from ovslab.suite.plan import Plan
 from tests.support.simulated import SimulatedMachine, line
 
 PAIR = line(1)
@@ -43,9 +43,9 @@ def criteria_in_a_suite(plan: Plan, rows: int) -> Criteria:
     return replace(criteria, comparisons=rows)
 
 
-def paired_test(criteria: Criteria, figure: Figure, lanes: int = 2) -> PairedTest:
+def paired_test(criteria: Criteria, figure: Figure, at_once: int = 2) -> PairedTest:
     """Each metric lies far above the least amount that counts. No probe is lost."""
     levels = {c.metric: 0 if c.in_points else 100 + 40 * c.offset for c in criteria.every}
-    machine = MadeUp(PAIR, {}, width=lanes, levels=levels, figure=figure)
+    machine = MadeUp(PAIR, {}, width=at_once, levels=levels, figure=figure)
     session = Session(machine, Journal(), criteria, PAIR.commits, seed=0)
     return PairedTest(session, TrialKey("ab", *PAIR.commits), criteria, AB_PAIRS).run()

@@ -1,4 +1,4 @@
-"""Searches of generated repositories: real git, builds and benches, with trials that read a planted
+"""Searches of generated repositories: real git, builds and sides, with trials that read a planted
 value instead of starting a network."""
 
 import subprocess
@@ -8,15 +8,15 @@ from unittest import mock
 
 from ovslab.builds.builder import Builder
 from ovslab.builds.repository import Repository
-from ovslab.lab.abilities import Abilities
+from ovslab.lab.host.abilities import Abilities
 from ovslab.measure.local import LocalExecutor
 from ovslab.results.bisection import Sought
 from ovslab.results.criterion import Criteria
 from ovslab.results.model import Trial
-from ovslab.runner.bench import Bench
-from ovslab.runner.plan import load_plan
+from ovslab.runner.side import Side
 from ovslab.search.bisect.bisector import Bisector
 from ovslab.search.bisect.commit_range import CommitRange
+from ovslab.suite.plan import load_plan
 from tests.support.repos import History, planted, quick_options
 from tests.support.simulated import steady_noise, trial_of
 
@@ -30,7 +30,7 @@ class PlantedExecutor(LocalExecutor):
     datapath = "netdev"
     noise = staticmethod(steady_noise(spread=0.005))
 
-    def bench(self, built, order):
+    def side(self, built, order):
         """It needs no privileges, since no lab is started to see what the kernel has."""
         able = Abilities(
             self.datapath == "kernel",
@@ -41,25 +41,25 @@ class PlantedExecutor(LocalExecutor):
             realtime=True,
             high_priority=True,
         )
-        with mock.patch("ovslab.lab.blueprint.abilities", lambda: able):
-            return super().bench(built, order)
+        with mock.patch("ovslab.lab.config.abilities", lambda: able):
+            return super().side(built, order)
 
     def trials(self, groups):
-        return (self.trial(bench) for group in groups for bench in group.benches)
+        return (self.trial(side) for group in groups for side in group.sides)
 
-    def trial(self, bench: Bench) -> Trial:
-        installation = bench.installation
+    def trial(self, side: Side) -> Trial:
+        installation = side.installation
         self.flaky_starts += (flaky := bool(planted(installation, "flaky")))
         # With an even period, two flaky builds would take turns to die, and no pair would be whole.
         if planted(installation, "crash") or (flaky and self.flaky_starts % 5 in (1, 3)):
             return Trial(valid=False, problems=["ovs-vswitchd died"])
-        has_flows = bench.plan.experiment.controller.installs_flows
+        has_flows = side.plan.experiment.controller.installs_flows
         upcalls = 0 if has_flows else 2 + float(planted(installation, "delay_ms") or 0)
         loss = float(planted(installation, "loss_pct") or 0)
         trial = trial_of(*((40 + upcalls) * self.noise() for _ in range(5)), loss=loss)
         trial.record(switch_cpu_ms=float(planted(installation, "cpu_ms", "30")) * self.noise())
         trial.switch_counters = {"wakeups": 50 * upcalls}
-        if bench.options.observers:
+        if side.observers:
             trial.breakdown_ms = {"links": 40, "switch_to_controller": upcalls}
         return trial
 

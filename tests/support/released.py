@@ -8,6 +8,7 @@ import typer
 
 import ovslab
 from ovslab.cli import build_app
+from ovslab.commands.request import Request, Shared
 from tests.support.repos import History
 
 BRIEF = ["workload.count=7", "workload.interval=40ms"]
@@ -38,7 +39,12 @@ def _parameters(function) -> list[str]:
         plain = isinstance(default, str | int | float | tuple | None)
         return f"{parameter.kind.name} {parameter.name}={default if plain else ...!r}"
 
-    return [text(parameter) for parameter in inspect.signature(function).parameters.values()]
+    parameters = list(inspect.signature(function).parameters.values())
+    if parameters and parameters[-1].name == "shared":
+        request = inspect.signature(Request).parameters
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters += (request[name].replace(kind=keyword) for name in Shared.__annotations__)
+    return list(map(text, parameters))
 
 
 def _members(cls) -> dict[str, list[str]]:

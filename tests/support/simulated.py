@@ -93,7 +93,7 @@ class SimulatedMachine:
             value *= factor if self.graph.contains(commit, culprit) else 1
         return value
 
-    def abreast(self, order: Order) -> int:
+    def at_once(self, order: Order) -> int:
         return self.width
 
     def rest(self) -> None:

@@ -1,18 +1,15 @@
 """Histories: of generated repositories with planted values, and of simulated machines."""
 
+import time
 from pathlib import Path
+from unittest import mock
 
-from ovslab.builds.builder import Builder
-from ovslab.builds.repository import Repository
+from ovslab.commands.history import history
 from ovslab.comparison.paired import PairedTest
 from ovslab.measure.journal import Journal
 from ovslab.measure.session import Session
-from ovslab.results.criterion import Criteria
-from ovslab.runner.plan import load_plan
 from ovslab.search.history.detection import Detector
-from ovslab.search.history.selection import Selection
 from ovslab.search.history.series import Series
-from ovslab.search.history.watch import Watch
 from ovslab.stats.sequential import SEARCH_PAIRS
 from tests.support.planted import PlantedExecutor
 from tests.support.repos import GitFolder, quick_options
@@ -23,21 +20,16 @@ def watch(
     repo: GitFolder,
     revisions: str,
     out: Path = Path("out"),
-    every: int = 1,
-    tags: str | None = None,
     executor: type[PlantedExecutor] = PlantedExecutor,
     settings: tuple[str, ...] = (),
     deadline: float = float("inf"),
-    deliver=None,
     **options,
 ):
     """One call of `history`, whose trials read planted values."""
-    plan, build = load_plan("rtt_noflows", settings), quick_options(repo.path.parent / "cache")
-    repository = Repository.open(repo.path, build)
-    builder = Builder(repository, build)
-    selection = Selection.read(repository, revisions, every, tags)
-    job = Watch(plan, Criteria.choose(plan.metrics), selection, builder, out, **options)
-    return job.run(executor(builder, plan), deadline, deliver=deliver)
+    shared = {"settings": settings, "build": quick_options(repo.path.parent / "cache"), "out": out}
+    budget_s = deadline - time.monotonic()
+    with mock.patch.multiple("ovslab.commands.request", LocalExecutor=executor, abilities=dict):
+        return history("rtt_noflows", repo.path, revisions, budget_s=budget_s, **shared, **options)
 
 
 class SimulatedWatch:

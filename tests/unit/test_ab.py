@@ -1,4 +1,4 @@
-"""How `ab` spends its trials, with real benches whose trials are scripted."""
+"""How `ab` spends its trials, with real sides whose trials are scripted."""
 
 import itertools
 from pathlib import Path
@@ -22,14 +22,14 @@ def ab(monkeypatch):
 
     def run(base, head, **options):
         class Scripted(PlantedExecutor):
-            def trial(self, bench):
-                is_head = bench.plan.workload.size == 57
+            def trial(self, side):
+                is_head = side.plan.workload.size == 57
                 trial = (head if is_head else base)()
                 run.order.append(is_head)
                 return trial
 
-        monkeypatch.setattr("ovslab.commands.ab.LocalExecutor", Scripted)
-        monkeypatch.setattr("ovslab.commands.ab.abilities", lambda: None)
+        monkeypatch.setattr("ovslab.commands.ab_table.LocalExecutor", Scripted)
+        monkeypatch.setattr("ovslab.commands.ab_table.abilities", lambda: None)
         sides = {"head_settings": ["workload.size=57"], "out": Path("out")}
         return ovslab.ab("upcall_latency", **sides, **options)
 

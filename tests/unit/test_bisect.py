@@ -156,9 +156,9 @@ def test_every_build_of_a_search_gets_the_same_kind_of_port(history: History, ou
     ports = set()
 
     class Watched(PlantedExecutor):
-        def trial(self, bench):
-            ports.add((bench.installation.dpdk, bench.plan.workload.ports))
-            rate = 1 if planted(bench.installation, "delay_ms") else 9
+        def trial(self, side):
+            ports.add((side.installation.dpdk, side.plan.workload.ports))
+            rate = 1 if planted(side.installation, "delay_ms") else 9
             return trial_of(rate * self.noise(), metric="throughput_mpps")
 
     result = planted_search(history, good, executor=Watched, experiment="classifier").run(out)
@@ -172,11 +172,11 @@ def test_resumes_after_a_budget_and_after_ctrl_c(history: History, out: Path) ->
     trials = []
 
     class Interrupted(PlantedExecutor):
-        def trial(self, bench) -> Trial:
-            trials.append(bench)
+        def trial(self, side) -> Trial:
+            trials.append(side)
             if len(trials) == 9:
                 raise KeyboardInterrupt
-            return super().trial(bench)
+            return super().trial(side)
 
     job = planted_search(history, good, executor=Interrupted)
     folder = journal.folder_for("x", job.keys, out)

@@ -1,6 +1,5 @@
 """Recipes, build options, the choice of Python and warnings about flags."""
 
-import json
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -22,11 +21,6 @@ PATCH = "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-old\n+new\n"
 def recipe_of(tmp_path, text, **options):
     (tmp_path / "mine.yaml").write_text(text)
     return Recipe.of(BuildOptions(recipe=str(tmp_path / "mine.yaml"), **options))
-
-
-def test_options_survive_json():
-    options = BuildOptions(configure_flags=("--enable-ndebug",), timeout=60, dpdk=True)
-    assert BuildOptions.from_json(json.loads(json.dumps(options.to_json()))) == options
 
 
 def test_shipped_recipes_differ_from_each_other():

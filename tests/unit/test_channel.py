@@ -4,11 +4,11 @@ import struct
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ovslab.lab.capture import Frame
-from ovslab.lab.channel import Channel
-from ovslab.lab.probe import packet_key
+from ovslab.drivers.prober import echo_request
+from ovslab.lab.daemons.channel import Channel
+from ovslab.lab.net.capture import Frame
+from ovslab.lab.net.probe import packet_key
 from ovslab.openflow import wire
-from ovslab.workloads.ping.prober import echo_request
 
 SWITCH, CONTROLLER, MS = 40000, 6653, 1_000_000
 

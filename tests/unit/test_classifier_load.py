@@ -10,12 +10,13 @@ from pathlib import Path
 import dpkt
 import pytest
 
+from ovslab.drivers import frames
 from ovslab.errors import InputError, MeasureError
 from ovslab.importers.rules.matches import parse_match
 from ovslab.importers.rules.reading import parse_rules
 from ovslab.lab.installation import Installation
-from ovslab.runner.plan import load_plan
-from ovslab.workloads.classifier import counters, frames, proof, traces
+from ovslab.suite.plan import load_plan
+from ovslab.workloads.classifier import counters, proof, traces
 from ovslab.workloads.classifier import options as settings
 from ovslab.workloads.classifier.counters import Lookups, RuleHits
 from ovslab.workloads.classifier.load import prepare

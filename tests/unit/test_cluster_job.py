@@ -8,11 +8,11 @@ import pytest
 from ovslab.builds.builder import Builder
 from ovslab.builds.options import BuildOptions
 from ovslab.builds.repository import Repository
-from ovslab.commands.options import Options
+from ovslab.commands.request import Request
 from ovslab.errors import InputError
 from ovslab.measure.cluster.endpoint import Endpoint, is_protected
 from ovslab.measure.cluster.job import Job
-from ovslab.runner.plan import load_plan
+from ovslab.suite.plan import load_plan
 from tests.support.cluster import make_keys
 from tests.support.repos import GitFolder
 
@@ -53,7 +53,7 @@ def test_anything_else_does(host, tmp_path):
 def test_bad_addresses_and_keys(address, tls, message):
     shutil.copy(make_keys(Path("other")) / "key.pem", make_keys(Path("keys")))
     with pytest.raises(InputError, match=message):
-        Options(scheduler=address, tls=tls and Path(tls))
+        Request(scheduler=address, tls=tls and Path(tls))
 
 
 def test_a_job_stands_without_the_users_files(tmp_path):

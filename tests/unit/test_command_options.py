@@ -6,7 +6,7 @@ import pytest
 
 from ovslab.errors import InputError
 from ovslab.results.metrics import OF_EVERY_RUN
-from ovslab.runner.plan import load_plan
+from ovslab.suite.plan import load_plan
 from ovslab.workloads.command.program import Extraction
 
 

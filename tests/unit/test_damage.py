@@ -9,7 +9,8 @@ from ovslab.measure import journal
 from ovslab.measure.executor import Built
 from ovslab.render.html import rebuild, write_report
 from ovslab.results import store
-from ovslab.results.model import Point, Result, Run, Sweep
+from ovslab.results.model import Result, Run
+from ovslab.results.sweep import Point, Sweep
 from tests.support.cli import ovslab
 from tests.support.repos import History
 from tests.support.simulated import run_of, trial_of

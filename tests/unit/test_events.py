@@ -6,15 +6,15 @@ from pathlib import Path
 import pytest
 
 from ovslab.comparison.rules import judge
+from ovslab.drivers.prober import outage_ms
 from ovslab.errors import InputError
 from ovslab.importers.topologies import mininet
-from ovslab.lab.probe import Probe
+from ovslab.lab.net.probe import Probe
 from ovslab.results.criterion import Criteria
 from ovslab.results.model import Samples, Trial
-from ovslab.runner.checking import check_file
-from ovslab.runner.plan import load_plan
 from ovslab.schema.events import floor_ms, foresee
-from ovslab.workloads.ping.prober import outage_ms
+from ovslab.suite.checking import check_file
+from ovslab.suite.plan import load_plan
 from tests.support.importing import converted
 
 RING = "topology: ring\ncontroller: osken\nworkload: {source: h1, target: h2}\nevents:\n"

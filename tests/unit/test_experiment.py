@@ -6,14 +6,14 @@ import pytest
 
 from ovslab import catalog
 from ovslab.errors import InputError
-from ovslab.lab.controllers import assign
+from ovslab.lab.daemons.controllers import assign
 from ovslab.results.model import Run, Samples, Trial
-from ovslab.runner.plan import load_plan
-from ovslab.runner.schemas import experiment_schema, suite_schema, topology_schema
-from ovslab.runner.suite import load_suite
 from ovslab.schema.loading import parse_setting, read_experiment
 from ovslab.schema.template import render
 from ovslab.schema.yaml_reader import parse
+from ovslab.suite.loading import load_suite
+from ovslab.suite.plan import load_plan
+from ovslab.suite.schemas import experiment_schema, suite_schema, topology_schema
 from tests.support.cli import ovslab, ovslab_json
 
 CLEAN = """description: Zürich
@@ -36,9 +36,9 @@ def load(content, *settings):
 @pytest.mark.parametrize("name", catalog.entries("experiments"))
 def test_the_catalog_loads_and_fits_the_schema(name):
     suite = load_suite(name)
-    assert suite.plans if suite else load_plan(name).points()
+    assert all(plan.points() for plan in suite.plans)
     document = read_experiment(catalog.find("experiments", name))
-    jsonschema.validate(document.data, suite_schema() if suite else experiment_schema())
+    jsonschema.validate(document.data, experiment_schema() if suite.implicit else suite_schema())
 
 
 @pytest.mark.parametrize("name", catalog.entries("topologies"))

@@ -11,7 +11,7 @@ from ovslab.render.html import write_report
 from ovslab.results import store
 from ovslab.results.criterion import Criteria
 from ovslab.results.profile import Function, Profile
-from ovslab.runner.plan import load_plan
+from ovslab.suite.plan import load_plan
 from tests.support.browser import in_browser
 from tests.support.planted import planted_search
 from tests.support.repos import History

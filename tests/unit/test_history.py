@@ -34,9 +34,9 @@ class Noisy(PlantedExecutor):
 
     bad_luck = 2
 
-    def trial(self, bench):
-        trial = super().trial(bench)
-        if self.bad_luck and planted(bench.installation, "unlucky"):
+    def trial(self, side):
+        trial = super().trial(side)
+        if self.bad_luck and planted(side.installation, "unlucky"):
             self.bad_luck -= 1
             trial.samples[0].values = [3 * value for value in trial.samples[0].values]
         return trial
@@ -148,9 +148,9 @@ def test_a_budget_ends_the_work_and_the_next_call_resumes_it(repo, monkeypatch):
     now = [0.0]
 
     class Timed(PlantedExecutor):
-        def trial(self, bench):
+        def trial(self, side):
             now[0] += 1000
-            return super().trial(bench)
+            return super().trial(side)
 
     real = time.monotonic
     monkeypatch.setattr(time, "monotonic", lambda: real() + now[0])
@@ -168,10 +168,10 @@ def test_an_interrupted_call_reports_nothing_for_good(repo):
     start, culprit = repo.commit(), repo.commit(files=SLOW)
 
     class Interrupted(PlantedExecutor):
-        def trial(self, bench):
-            if bench.plan.workload.count < 25:  # The search has begun, so the change is confirmed.
+        def trial(self, side):
+            if side.plan.workload.count < 25:  # The search has begun, so the change is confirmed.
                 raise KeyboardInterrupt
-            return super().trial(bench)
+            return super().trial(side)
 
     stopped = watch(repo, f"{start}..", executor=Interrupted, bisect=True)
     assert stopped.exit_code == Exit.INTERRUPTED and stopped.changes
@@ -242,8 +242,8 @@ def test_a_change_inside_a_submodule_is_refused(repo):
 
 
 def test_a_suite_holds_no_more_files_open_than_one_experiment(repo, tmp_path, monkeypatch):
-    monkeypatch.setattr("ovslab.commands.options.LocalExecutor", PlantedExecutor)
-    monkeypatch.setattr("ovslab.commands.options.abilities", lambda: None)
+    monkeypatch.setattr("ovslab.commands.request.LocalExecutor", PlantedExecutor)
+    monkeypatch.setattr("ovslab.commands.request.abilities", lambda: None)
     repo.commits(4)
     members = ", ".join(f"{{experiment: rtt_noflows, name: n{n}}}" for n in range(8))
     Path("mine.yaml").write_text(f"experiments: [{members}]")

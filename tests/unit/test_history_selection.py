@@ -9,8 +9,8 @@ from ovslab.builds.builder import Builder
 from ovslab.builds.repository import Repository
 from ovslab.errors import InputError
 from ovslab.measure.keys import series_name
-from ovslab.runner.plan import load_plan
 from ovslab.search.history.selection import Selection
+from ovslab.suite.plan import load_plan
 from tests.support.repos import GitFolder, quick_options
 
 

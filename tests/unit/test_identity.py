@@ -11,8 +11,8 @@ from ovslab.builds.builder import Builder
 from ovslab.builds.repository import Repository
 from ovslab.files import write_file
 from ovslab.measure.keys import series_name
-from ovslab.runner.suite import load_suite
 from ovslab.search.history.ledger import Ledger, series_folder
+from ovslab.suite.loading import load_suite
 from tests.support.repos import History, quick_options
 
 COMMAND = "workload: {kind: command, command: '%s'}"

@@ -7,9 +7,8 @@ from ovslab.lab.installation import Installation
 from ovslab.observers import leaks
 from ovslab.results.criterion import Criteria
 from ovslab.results.model import Run, Trial
-from ovslab.runner.bench import Bench
-from ovslab.runner.plan import load_plan
-from ovslab.runner.suite import why_skipped
+from ovslab.runner.side import Side
+from ovslab.suite.plan import load_plan
 
 REPORT = """==7==Processing thread 5.
 
@@ -74,6 +73,6 @@ def test_a_result_from_before_the_option_differs_only_if_it_is_on():
 
 def test_without_the_sanitizer_it_says_how_to_get_it(plan, monkeypatch):
     monkeypatch.setattr(leaks, "is_installed", lambda: False)
-    assert "apt-get install liblsan0" in why_skipped(plan, Installation.find())
+    assert "apt-get install liblsan0" in plan.why_not_on(Installation.find())
     with pytest.raises(MeasureError, match="needs LeakSanitizer"):
-        Bench(plan, Installation.find())
+        Side(plan, Installation.find())

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from ovslab.runner.checking import check_file
+from ovslab.suite.checking import check_file
 from tests.support.cli import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -5,9 +5,9 @@ import pytest
 
 from ovslab.errors import InputError
 from ovslab.lab.installation import Installation
-from ovslab.runner.plan import load_plan
-from ovslab.runner.suite import why_skipped
+from ovslab.suite.plan import Plan, load_plan
 from ovslab.workloads.ovsdb.subjects import SUBJECTS
+from ovslab.workloads.steps import declared_in
 from tests.support.cli import ROOT
 
 
@@ -30,20 +30,20 @@ def test_options_that_do_not_fit(setting, message):
 
 def test_a_release_without_relays_is_skipped():
     old = Installation("old", {}, Path(), "2.15.4")
-    assert "needs OVS 2.16 or later, and old is 2.15.4" in why_skipped(
+    assert "needs OVS 2.16 or later, and old is 2.15.4" in Plan.why_not_on(
         load_plan("ovsdb_relay"), old
     )
-    assert why_skipped(load_plan("ovsdb_relay"), replace(old, version="2.16.90")) is None
-    assert why_skipped(load_plan("ovsdb_sets"), old) is None
+    assert load_plan("ovsdb_relay").why_not_on(replace(old, version="2.16.90")) is None
+    assert load_plan("ovsdb_sets").why_not_on(old) is None
 
 
 def test_a_build_without_tls_is_skipped():
     plain = Installation("plain", {"ovsdb-server": Path("/bin/true")}, Path(), "3.1.0")
-    assert "plain was built without TLS" in why_skipped(load_plan("ovsdb_tls"), plain)
+    assert "plain was built without TLS" in load_plan("ovsdb_tls").why_not_on(plain)
 
 
 def test_the_manual_lists_each_subjects_steps():
     manual = (ROOT / "docs/ovsdb.md").read_text()
     for name, subject in SUBJECTS.items():
-        steps = "".join(f" `{step}`," for step in subject.steps).removesuffix(",")
+        steps = "".join(f" `{step.name}`," for step in declared_in(subject, None)).removesuffix(",")
         assert f"| `{name}` |{steps} |" in manual

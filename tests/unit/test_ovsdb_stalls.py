@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ovslab.lab import linux
-from ovslab.workloads.ovsdb.client import Client, connect_to
+from ovslab.drivers.ovsdb_client import Client, connect_to
+from ovslab.lab.sandbox import linux
 from ovslab.workloads.ovsdb.stalls import Stalls
 
 # Before it answers, it does what its argument says.

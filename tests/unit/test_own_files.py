@@ -13,7 +13,7 @@ from ovslab.render.html import rebuild, write_report
 from ovslab.render.mail import mail
 from ovslab.render.paper import write_figures
 from ovslab.results import store
-from ovslab.runner.suite import load_suite
+from ovslab.suite.loading import load_suite
 from tests.support.cli import ovslab as cli
 from tests.support.planted import planted_search
 from tests.support.repos import BUILD_COMMAND, History, contents_of, quick_options

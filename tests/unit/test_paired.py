@@ -16,11 +16,11 @@ def paired(machine, journal=None):
     return PairedTest(session, TrialKey("ab", "c0", "c1"), machine.criteria, 20).run()
 
 
-def test_pairs_that_run_abreast_are_ordered_together_and_never_again():
+def test_pairs_that_run_at_once_are_ordered_together_and_never_again():
     batches = []
 
     class Abreast(SimulatedMachine):
-        def abreast(self, order):
+        def at_once(self, order):
             return 6
 
         def measure(self, orders):

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 from ovslab.errors import InputError, MeasureError
-from ovslab.lab.trigger import Trigger, standing_by
+from ovslab.lab.sandbox.trigger import Trigger, standing_by
 from ovslab.openflow import wire
 from ovslab.openflow.pusher import Connection
 from ovslab.openflow.session import Session
 from ovslab.openflow.simulated.switch import SimulatedSwitch
-from ovslab.runner.plan import load_plan
+from ovslab.suite.plan import load_plan
 from ovslab.workloads.flow_add.workload import Timing
 from ovslab.workloads.rates import Thinned
 from ovslab.workloads.upcall_rate.storm import Step

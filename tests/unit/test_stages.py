@@ -5,18 +5,18 @@ from types import SimpleNamespace
 
 import pytest
 
-from ovslab.lab.capture import Frame
-from ovslab.lab.channel import Message
-from ovslab.lab.machine import CpuTimes
+from ovslab.lab.daemons.channel import Message
+from ovslab.lab.host.machine import CpuTimes
+from ovslab.lab.net.capture import Frame
+from ovslab.lab.net.probe import Probe
+from ovslab.lab.net.wiring import Wiring
 from ovslab.lab.observed import Observed
-from ovslab.lab.placement import Placement
-from ovslab.lab.probe import Probe
+from ovslab.lab.sandbox.priority import Placement
 from ovslab.lab.turns import Turns
-from ovslab.lab.wiring import Wiring
 from ovslab.observers.capture import stages
 from ovslab.observers.surroundings import MachineLoad, Punctuality
 from ovslab.openflow import wire
-from ovslab.runner.plan import load_plan
+from ovslab.suite.plan import load_plan
 
 MS = 1_000_000
 
@@ -63,7 +63,7 @@ def test_what_was_not_seen_is_unexplained_rather_than_guessed():
 
 
 def warnings_of(observer, **parts):
-    parts |= {"turns": Turns(None), "blueprint": SimpleNamespace(placement=Placement())}
+    parts |= {"turns": Turns(None), "config": SimpleNamespace(placement=Placement())}
     lab = SimpleNamespace(observed=Observed(), **parts)
     observer.start(lab)
     observer.stop(lab)

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from ovslab.errors import InputError
-from ovslab.lab.static_flows import StaticFlows
-from ovslab.runner.checking import check_file
-from ovslab.runner.plan import load_plan
+from ovslab.lab.daemons.static_flows import StaticFlows
+from ovslab.suite.checking import check_file
+from ovslab.suite.plan import load_plan
 
 GROUP = "group_id=1,type=ff,bucket=watch_port:2,output:2"
 DUMP = """NXST_FLOW reply (xid=0x4):

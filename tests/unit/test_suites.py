@@ -12,7 +12,7 @@ from ovslab.comparison.summary import compare_runs
 from ovslab.errors import InputError
 from ovslab.results.comparison import ComparisonTable
 from ovslab.results.model import Run
-from ovslab.runner.suite import load_suite
+from ovslab.suite.loading import load_suite
 from tests.support.cli import ovslab, ovslab_json
 from tests.support.simulated import SimulatedMachine, line
 
@@ -34,8 +34,9 @@ def test_members_are_names_or_paths_beside_the_suite():
     assert loaded.plans[1].workload.count == 7
 
 
-def test_an_experiment_is_no_suite():
-    assert load_suite("upcall_latency") is None
+def test_an_experiment_is_a_suite_of_one():
+    alone = load_suite("upcall_latency")
+    assert alone.implicit and names(alone) == [alone.name] == ["upcall_latency"]
 
 
 def test_a_member_takes_settings_and_the_command_line_has_the_last_word():

@@ -4,7 +4,7 @@ import pytest
 
 from ovslab import catalog
 from ovslab.errors import InputError
-from ovslab.lab.wiring import Wiring
+from ovslab.lab.net.wiring import Wiring
 from ovslab.schema.loading import load_topology
 
 PAIR = "hosts: [h1, h2]\nswitches: [s1]\nlinks:\n  - [h1, s1]\n  - [h2, s1]\n"

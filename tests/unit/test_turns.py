@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import pytest
 
-from ovslab.lab.turns import Seat, Slot, Turns
+from ovslab.lab.turns import Peer, Slot, Turns
 
 
 class Programs:
@@ -22,12 +22,12 @@ class Programs:
         self.signals.append(number)
 
 
-def together(lab, programs=None, timetable=False):
+def together(lab, programs=None, in_slots=False):
     ends = socket.socketpair(type=socket.SOCK_SEQPACKET)
 
     def run(index):
         own = programs[index] if programs else Programs()
-        turns = Turns(own, Seat(ends[index].detach(), index, 7, timetable))
+        turns = Turns(own, Peer(ends[index].detach(), index, 7, in_slots))
         try:
             return lab(turns, index)
         finally:
@@ -75,13 +75,13 @@ def test_only_a_restless_lab_is_stopped_and_its_clock_skips_the_other_turns():
     assert seconds < 0.3
 
 
-def test_a_timetable_spreads_the_labs_evenly_and_meets_every_phase_of_the_tick():
+def test_slots_spread_the_labs_evenly_and_meet_every_phase_of_the_tick():
     def lab(turns, index):
         turns.slot = Slot(index, 4)
         time.sleep(0.07 * index)
-        return list(map(turns.timetable(0.04), (0.04 * n for n in range(1, 26))))
+        return list(map(turns.slots(0.04), (0.04 * n for n in range(1, 26))))
 
-    first, second = together(lab, timetable=True)
+    first, second = together(lab, in_slots=True)
     assert [b - a for a, b in zip(first, second, strict=True)] == pytest.approx([0.01] * 25, 0.02)
     assert [b - a for a, b in pairwise(first)] == pytest.approx([0.04] * 24, 0.01)
     assert {int(1000 * moment) % 4 for moment in first} == {0, 1, 2, 3}

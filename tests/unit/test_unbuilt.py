@@ -25,7 +25,7 @@ touch "$OVSLAB_OUT/{SCHEMA}"
     ],
 )
 def test_the_same_programs_pass_only_if_no_source_changed(file, code, tmp_path, monkeypatch):
-    monkeypatch.setattr("ovslab.commands.ab.abilities", lambda: None)
+    monkeypatch.setattr("ovslab.commands.ab_table.abilities", lambda: None)
     repo = GitFolder(tmp_path / "repo")
     repo.write({"vswitchd/ovs-vswitchd.c": "int main(void) {}", "lib/flow.c": "int flow;"})
     repo.save("Start")

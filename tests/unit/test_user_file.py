@@ -14,9 +14,8 @@ from ovslab.builds.options import BuildOptions
 from ovslab.builds.repository import Repository
 from ovslab.errors import InputError, MeasureError
 from ovslab.measure.cluster.job import Job
-from ovslab.runner.plan import load_plan
-from ovslab.runner.schemas import experiment_schema
-from ovslab.workloads.base import play
+from ovslab.suite.plan import load_plan
+from ovslab.suite.schemas import experiment_schema
 from tests.support.repos import GitFolder
 
 SOURCE = """import ovslab
@@ -113,7 +112,7 @@ def test_a_fault_has_its_file_and_line(changes, message):
 def test_so_has_one_while_it_measures(body, message):
     workload = plan(SOURCE.replace("return ovslab.Measurement()", body)).workload
     with pytest.raises(MeasureError, match=message):
-        play(workload.rounds(None), lambda: None)
+        workload.measure(None)
 
 
 def test_a_missing_file_is_blamed_on_the_experiment():

@@ -13,8 +13,8 @@ import sys
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 
-from ovslab.lab import launcher, linux
-from ovslab.lab.abilities import try_all
+from ovslab.lab.host.abilities import try_all
+from ovslab.lab.sandbox import launcher, linux
 
 START, MESSAGE, STOP, ENDED, ALIVE = (word.encode() for word in "SMXEA")
 

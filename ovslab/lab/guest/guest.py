@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from ovslab.errors import MeasureError
-from ovslab.lab.abilities import Abilities
 from ovslab.lab.guest import qemu
 from ovslab.lab.guest.agent import ALIVE, ENDED, MESSAGE, START, STOP
+from ovslab.lab.host.abilities import Abilities
 from ovslab.lab.installation import search_path
-from ovslab.lab.sandbox import sandbox
+from ovslab.lab.sandbox.box import sandbox
 
 _MOST_GUESTS = 3
 _BOOT_SECONDS, _ANSWER_SECONDS = {True: 90, False: 240}, {True: 30, False: 90}  # By use of KVM.

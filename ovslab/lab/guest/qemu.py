@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from ovslab.lab.guest.needs import QEMU
-from ovslab.lab.sandbox import sandbox
+from ovslab.lab.sandbox.box import sandbox
 
 _MOST_CPUS, _MEMORY = 8, "2G"
 _KVM_GET_API_VERSION, _KVM_SECONDS = 0xAE00, 10

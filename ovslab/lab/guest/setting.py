@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ovslab.errors import MeasureError
-from ovslab.lab.abilities import Abilities, abilities
 from ovslab.lab.guest import qemu
+from ovslab.lab.host.abilities import Abilities, abilities
 from ovslab.lab.installation import Companion
 from ovslab.schema.experiment import Experiment, LabSettings
 

@@ -23,7 +23,7 @@ class ClusterExecutor:
         self, client: Any, job: Job, builder: Builder, progress: Progress = SILENT
     ) -> None:
         self._job, self._progress = job, progress
-        self._depot = Depot(builder.repository, builder.options)
+        self._depot = Depot(builder.repository, builder.options, switch=builder.switch)
         self._bundle: bytes | None = None
         self._bundling = threading.Lock()
         self._pool = Pool(client, job.key, self._supply, progress)
@@ -57,7 +57,7 @@ class ClusterExecutor:
         for readings in self._pool.run([Measure(order) for order in orders], all_broke):
             yield from readings
 
-    def abreast(self, order: Order) -> int:
+    def at_once(self, order: Order) -> int:
         return self.width
 
     def rest(self) -> None:

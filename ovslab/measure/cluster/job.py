@@ -17,9 +17,9 @@ from ovslab.builds.options import BuildOptions, Role
 from ovslab.builds.recipe import Recipe
 from ovslab.errors import InputError
 from ovslab.files import MEGABYTE, user_path, write_file
-from ovslab.lab import pox as pox_checkout
-from ovslab.runner import scripts
-from ovslab.runner.plan import Plan, load_plan
+from ovslab.lab.daemons import pox as pox_checkout
+from ovslab.suite import scripts
+from ovslab.suite.plan import Plan, load_plan
 
 MOST_BYTES = 200 * MEGABYTE
 

@@ -12,15 +12,15 @@ from ovslab.builds.builder import Builder
 from ovslab.builds.cache import Cache, fingerprint
 from ovslab.builds.options import BuildOptions
 from ovslab.builds.repository import Repository
+from ovslab.builds.resolve import fixed_switch
 from ovslab.errors import InputError, MeasureError, OvslabError
 from ovslab.files import write_file
-from ovslab.lab import pox as pox_checkout
-from ovslab.lab.abilities import abilities
+from ovslab.lab.daemons import pox as pox_checkout
+from ovslab.lab.host.abilities import abilities
 from ovslab.measure.cluster.job import Job
 from ovslab.measure.executor import Built, Order
 from ovslab.measure.local import LocalExecutor
 from ovslab.results.model import Run
-from ovslab.runner.bench import RunOptions
 
 
 @dataclass(frozen=True)
@@ -102,11 +102,11 @@ class Assignment:
 
     def __init__(self, job: Job, repository: Repository, cache: Cache) -> None:
         self._lease = cache.use("snapshots", f"job-{job.key}")
-        plan, options, pox = job.unpack(self._lease.path)
+        plan, options, self.pox = job.unpack(self._lease.path)
         repository.location = job.repo  # For results, which name the caller's repository.
-        self.depot = Depot(repository, options)
+        self.depot = Depot(repository, options, switch=fixed_switch(options))
         self.depot.adopt(job.settings)
-        self.executor = LocalExecutor(self.depot, plan, RunOptions(pox=pox))
+        self.executor = LocalExecutor(self.depot, replace(plan, pox=self.pox))
 
 
 class Request(Protocol):
@@ -122,7 +122,7 @@ class Enrol:
     builds: tuple[Built, ...] = ()
 
     def do(self, assignment: Assignment) -> Profile:
-        able, depot, pox = abilities(), assignment.depot, assignment.executor.options.pox
+        able, depot, pox = abilities(), assignment.depot, assignment.pox
         traits = {
             "ovslab": version("ovslab"),
             "compiler": depot.toolchain.version,

@@ -5,9 +5,8 @@ import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ovslab.lab.capture import Capture, Frame
-from ovslab.lab.lab import Lab
-from ovslab.lab.observed import Observer
+from ovslab.lab.lab import Lab, Observer
+from ovslab.lab.net.capture import Capture, Frame
 from ovslab.observers.capture import stages
 
 _TOLERATED_REMAINDER = 0.1
@@ -41,7 +40,7 @@ class Recorder(Observer):
         if not answered:
             return
         visits = stages.collect(lab.wiring, list(lab.frames), list(lab.channel.kept or []))
-        netem = lab.events.delay_ns if lab.blueprint.delay == "netem" else None
+        netem = lab.events.delay_ns if lab.config.delay == "netem" else None
         breakdown, trial.hops = stages.break_down(answered, visits, lab.wiring, netem)
         trial.breakdown_ms = breakdown
         tolerated = max(_HOST_TURNAROUND_MS, _TOLERATED_REMAINDER * sum(breakdown.values()))

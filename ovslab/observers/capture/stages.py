@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ovslab.lab.capture import Frame
-from ovslab.lab.channel import Message
-from ovslab.lab.probe import PacketKey, Probe, packet_key
-from ovslab.lab.wiring import Port, Wiring
+from ovslab.lab.daemons.channel import Message
+from ovslab.lab.net.capture import Frame
+from ovslab.lab.net.probe import PacketKey, Probe, packet_key
+from ovslab.lab.net.wiring import Port, Wiring
 from ovslab.openflow import wire
 from ovslab.results.model import Hop
 from ovslab.schema.network import Way

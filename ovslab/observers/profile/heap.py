@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ovslab.lab.installation import which
-from ovslab.lab.lab import Lab
-from ovslab.lab.observed import Observer
-from ovslab.lab.processes import SCRATCH
+from ovslab.lab.lab import Lab, Observer
+from ovslab.lab.sandbox.processes import SCRATCH
 from ovslab.observers.profile.stacks import Collector, daemon_named, function_name
 from ovslab.results.profile import Frame
 

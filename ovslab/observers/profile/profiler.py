@@ -10,9 +10,8 @@ from dataclasses import dataclass, field
 
 from ovslab.errors import MeasureError
 from ovslab.files import text_or_nothing
-from ovslab.lab.lab import Lab
-from ovslab.lab.observed import Observer
-from ovslab.lab.processes import SCRATCH, Process
+from ovslab.lab.lab import Lab, Observer
+from ovslab.lab.sandbox.processes import SCRATCH, Process
 from ovslab.observers.profile import stalls
 from ovslab.observers.profile.perf import Events, Perf
 from ovslab.observers.profile.stacks import Collector, daemon_named

@@ -7,9 +7,10 @@ from ovslab.render import history_text, profile_text, run_text, suite_text, verd
 from ovslab.render.ci.digest import Case, Digest, Status
 from ovslab.results.comparison import Comparison, ComparisonTable
 from ovslab.results.history import Change, History
-from ovslab.results.model import Result, Run, Summary, Sweep
+from ovslab.results.model import Result, Run, Summary
 from ovslab.results.profile import Profile
 from ovslab.results.suite_search import SuiteHistory
+from ovslab.results.sweep import Sweep
 from ovslab.units import format_number
 
 _STATISTICS = ("min", "median", "mean", "p95", "max")

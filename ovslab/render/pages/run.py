@@ -12,7 +12,8 @@ from ovslab.render.html import Page
 from ovslab.render.run_text import event_rows, headline, point_rows, table_rows
 from ovslab.results import store
 from ovslab.results.metrics import OF_EVERY_RUN
-from ovslab.results.model import LOST_PROBE, Chart, Run, Summary, Sweep, Trial
+from ovslab.results.model import LOST_PROBE, Chart, Run, Summary, Trial
+from ovslab.results.sweep import Sweep
 
 _MOST_TRIAL_ROWS, _MOST_CURVES = 200, 12
 

@@ -18,12 +18,12 @@ from ovslab.progress import SILENT, Progress
 from ovslab.results import store
 from ovslab.results.bisection import Bisection, End, Sought
 from ovslab.results.criterion import Criteria
-from ovslab.runner.plan import Plan
 from ovslab.search.bisect.commit_range import CommitRange
 from ovslab.search.bisect.engine import Search
 from ovslab.search.bisect.findings import Findings, FollowUp
 from ovslab.search.bisect.repeating import write_repeat
 from ovslab.stats.sequential import SEARCH_PAIRS
+from ovslab.suite.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,7 @@ class Bisector:
             for profile in follow_up.profiles.values():
                 save_stacks(profile, folder)
             result.notes += _advice(result)
+            result.warn(*session.warnings())
             store.save(result, folder)
         return result
 

@@ -15,9 +15,9 @@ from ovslab.measure.session import Unusable
 from ovslab.results.bisection import Bisection, Commit, Culprit, OpenRange, Outcome, Visit
 from ovslab.results.criterion import BROKEN, Criteria
 from ovslab.results.profile import Profile
-from ovslab.runner.plan import Plan
 from ovslab.search.bisect.commit_range import CommitRange, kernel_module_warning
 from ovslab.search.bisect.engine import Doubt, Search, Step
+from ovslab.suite.plan import Plan
 
 # For a huge step, and for another.
 _EXPLAINED_PAIRS = {True: 3, False: 4}

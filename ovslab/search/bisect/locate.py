@@ -98,7 +98,7 @@ class Locator:
         self.prior = self.inside * prior
         self.suspects = self.graph.names(self.prior > 0)
         self._bits = math.log2(1 + len(self.suspects))
-        # Trials that ran abreast have shared their total time.
+        # Trials that ran at once have shared their total time.
         took = (pair[key.head].seconds for pair in span.pairs)
         trials = 1 if key.alone else 2
         self._visit_seconds = fmean(
@@ -174,10 +174,10 @@ class Locator:
         worth = gaps.chances_of_working() * self.inside * (0.9 + 0.1 * self.prior)
         batch: list[int] = []
         width = self.session.executor.width
-        lanes = self.session.abreast(self.span.key)
-        lanes *= 2 if self.key.alone and lanes > width else 1  # They are counted in pairs.
-        while len(batch) < lanes:
-            if len(batch) == width:  # Trials that run abreast are nearly free, but builds are not.
+        at_once = self.session.at_once(self.span.key)
+        at_once *= 2 if self.key.alone and at_once > width else 1  # They are counted in pairs.
+        while len(batch) < at_once:
+            if len(batch) == width:  # Trials that run at once are nearly free, but builds are not.
                 worth[[not self._is_ready(commit) for commit in self.graph.commits]] = 0
             bits = posterior.bits(chances, chances[batch].tolist()) * worth
             if bits.max() < (1e-6 if len(batch) < width else _LEAST_BITS_ABREAST):

@@ -12,10 +12,10 @@ from ovslab.builds.options import BuildOptions
 from ovslab.builds.recipe import Recipe
 from ovslab.files import user_path, write_file
 from ovslab.results.bisection import Repeat
-from ovslab.runner import scripts
-from ovslab.runner.plan import Plan, load_plan
 from ovslab.runner.run import as_yaml
 from ovslab.schema.controller import BUILD
+from ovslab.suite import scripts
+from ovslab.suite.plan import Plan, load_plan
 
 _EXPERIMENT, _PATCH = "experiment.yaml", "build.patch"
 _YAML_WIDTH = 56

@@ -21,9 +21,9 @@ from ovslab.measure import format_1
 from ovslab.measure.keys import criteria_name, series_name
 from ovslab.results import store
 from ovslab.results.criterion import Criteria
-from ovslab.results.history import Change, History
+from ovslab.results.history import Change
 from ovslab.results.model import Record
-from ovslab.runner.plan import Plan
+from ovslab.suite.plan import Plan
 
 FILE = "ledger.json"
 # Raise this when a key changes its meaning or goes away.
@@ -87,14 +87,6 @@ def series_folder(store_folder: Path, plan: Plan, builder: Builder) -> Path:
         if noted == name or (noted in ("", then) and format_1.is_current(folder, plan)):
             return folder
     return store_folder / name
-
-
-def mark_reported(folder: Path, criteria: Criteria, history: History) -> None:
-    """`folder` is that of its series."""
-    ledger = Ledger.read(folder)
-    for change in (*history.changes, *history.doubts):
-        ledger.account(criteria).mark_reported(change)
-    ledger.save(folder)
 
 
 @contextlib.contextmanager

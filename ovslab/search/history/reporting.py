@@ -15,10 +15,10 @@ from ovslab.results import store
 from ovslab.results.bisection import Bisection, Culprit
 from ovslab.results.comparison import Comparison
 from ovslab.results.history import Change, Sampled
-from ovslab.runner.plan import Plan
 from ovslab.search.bisect.bisector import Bisector
 from ovslab.search.bisect.commit_range import CommitRange
 from ovslab.search.history.series import Trend
+from ovslab.suite.plan import Plan
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,14 +17,14 @@ from ovslab.progress import SILENT, Progress
 from ovslab.results import store
 from ovslab.results.criterion import Criteria
 from ovslab.results.history import Change, History
-from ovslab.runner.plan import Plan
 from ovslab.search.bisect.commit_range import kernel_module_warning
 from ovslab.search.history.detection import Detector
-from ovslab.search.history.ledger import Finding, Ledger, claimed, mark_reported, series_folder
+from ovslab.search.history.ledger import Finding, Ledger, series_folder
 from ovslab.search.history.reporting import Reporter, fill_points
 from ovslab.search.history.selection import Selection
 from ovslab.search.history.series import Series, Trend
 from ovslab.stats.sequential import SEARCH_PAIRS
+from ovslab.suite.plan import Plan
 
 # Of a budget. A backlog of commits must not keep those measured so far from being judged.
 _SHARE_FOR_MEASURING = 0.7
@@ -43,6 +43,7 @@ class Watch:
     reference: str | None = None
     bisect: bool = False
     most_pairs: int = SEARCH_PAIRS
+    _found: Sequence[Change] = ()
 
     @cached_property
     def series_folder(self) -> Path:
@@ -71,11 +72,8 @@ class Watch:
         deadline: float = math.inf,
         progress: Progress = SILENT,
         command: str = "",
-        deliver: Callable[[History], object] | None = None,
-        is_part: bool = False,
     ) -> History:
-        """A change counts as reported only once `deliver` has returned. For one that `is_part`
-        of a suite, the caller marks that."""
+        """The caller has claimed the folder. Changes stay new until `mark_reported`."""
         result = History(
             name=self.plan.name,
             description=self.plan.experiment.description,
@@ -86,19 +84,21 @@ class Watch:
             range=self.selection.text,
             notes=self.selection.notes,
         )
-        with claimed(self.folder):
-            if not self.series_folder.exists() and any(self.folder.glob("series-*")):
-                result.warn(
-                    "The experiment, one of its files or the recipe has changed, so every commit "
-                    "is measured anew. The earlier series is kept."
-                )
-            self._open(executor, deadline, progress)
-            self._call(result)
-            if deliver:
-                deliver(result)
-            if not (result.interrupted or is_part):
-                mark_reported(self.series_folder, self.criteria, result)
+        if not self.series_folder.exists() and any(self.folder.glob("series-*")):
+            result.warn(
+                "The experiment, one of its files or the recipe has changed, so every commit "
+                "is measured anew. The earlier series is kept."
+            )
+        self._open(executor, deadline, progress)
+        self._call(result)
+        self._found = [*result.changes, *result.doubts]
         return result
+
+    def mark_reported(self) -> None:
+        for change in self._found:
+            self.account.mark_reported(change)
+        if self._found:
+            self.ledger.save(self.series_folder)
 
     def _open(self, executor: Executor, deadline: float, progress: Progress) -> None:
         folder = self.series_folder
@@ -130,6 +130,7 @@ class Watch:
                 "Mend the cause and run this again, or give another --reference."
             ) from None
         self._fill(result)
+        result.warn(*self.session.warnings())
         result.builds = self.reporter.builds + sum(b.compiled for b in self.journal.builds[builds:])
         result.trials = self.reporter.trials + len(self.journal.trials) - trials
         store.save(result, self.folder)

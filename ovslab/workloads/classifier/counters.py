@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ovslab.errors import MeasureError
-from ovslab.lab.ovs import Ovs
+from ovslab.lab.daemons.ovs import Ovs
 
 
 class Tally(NamedTuple):

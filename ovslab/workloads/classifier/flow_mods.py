@@ -7,7 +7,7 @@ import time
 
 from ovslab.errors import MeasureError
 from ovslab.importers.rules.model import Rule, RuleTable
-from ovslab.lab.ovs import Ovs
+from ovslab.lab.daemons.ovs import Ovs
 from ovslab.workloads.classifier.table import as_flow_file, rejection
 
 _BATCHES_PER_SECOND = 10

@@ -5,12 +5,13 @@ import random
 from dataclasses import dataclass
 from pathlib import Path
 
+from ovslab.drivers import frames
+from ovslab.drivers.frames import Frame
 from ovslab.errors import InputError
 from ovslab.importers.rules.generator import generate
 from ovslab.importers.rules.model import INPUT_PORT, RuleTable
 from ovslab.importers.rules.reading import read_rules
-from ovslab.workloads.classifier import frames, traffic
-from ovslab.workloads.classifier.frames import Frame
+from ovslab.workloads.classifier import traffic
 from ovslab.workloads.classifier.options import MOST_FLOWS, Generate, Options
 from ovslab.workloads.classifier.table import fit
 from ovslab.workloads.classifier.traces import read_trace

@@ -11,11 +11,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
+from ovslab.drivers.frames import Frame, as_pcap
 from ovslab.errors import MeasureError
 from ovslab.importers.rules.model import INPUT_PORT, OUTPUT_PORT
 from ovslab.lab.lab import Lab
-from ovslab.lab.processes import SCRATCH
-from ovslab.workloads.classifier.frames import Frame, as_pcap
+from ovslab.lab.sandbox.processes import SCRATCH
 
 DPDK_DRIVERS = "librte-net-pcap23 librte-net-null23 librte-mempool-ring23"
 _SLOWEST_POOL_SECONDS = 90  # Adding the first port touches every page of the buffer pool.

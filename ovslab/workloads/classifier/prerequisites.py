@@ -5,7 +5,7 @@ import re
 
 from ovslab.errors import MeasureError
 from ovslab.importers.rules.model import Rule
-from ovslab.lab.ovs import Ovs
+from ovslab.lab.daemons.ovs import Ovs
 
 _NUMBERS = r"((?:0x)?[\da-f]+(?:/(?:0x)?[\da-f]+)?)"
 _OPTION = re.compile(

@@ -8,12 +8,12 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from ovslab.drivers import frames
+from ovslab.drivers.frames import Frame
 from ovslab.errors import InputError
 from ovslab.files import MEGABYTE, read_text
 from ovslab.importers.rules.matches import IPV4, IPV6, Header
 from ovslab.importers.rules.model import excerpt
-from ovslab.workloads.classifier import frames
-from ovslab.workloads.classifier.frames import Frame
 from ovslab.workloads.classifier.options import MOST_FRAMES
 
 _MOST_BYTES = 200 * MEGABYTE

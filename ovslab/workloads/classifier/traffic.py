@@ -5,10 +5,10 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 
+from ovslab.drivers import frames
+from ovslab.drivers.frames import Frame
 from ovslab.importers.rules.matches import Header, both, parse_match
 from ovslab.importers.rules.model import INPUT_PORT, Rule
-from ovslab.workloads.classifier import frames
-from ovslab.workloads.classifier.frames import Frame
 from ovslab.workloads.classifier.options import MOST_FRAMES
 from ovslab.workloads.classifier.table import next_table
 

@@ -3,13 +3,11 @@
 import itertools
 import statistics
 import time
-from collections.abc import Generator
 
 from ovslab.errors import MeasureError
 from ovslab.importers.rules.model import FORWARD
 from ovslab.lab.lab import Lab
 from ovslab.results.model import Measurement, Samples
-from ovslab.workloads.base import Rounds
 from ovslab.workloads.classifier import counters, flow_mods, prerequisites, proof
 from ovslab.workloads.classifier.counters import Tally
 from ovslab.workloads.classifier.load import Load
@@ -30,7 +28,7 @@ class ClassifierTrial:
         self.ports: Ports = (DpdkPorts if options.ports == "dpdk" else VethPorts)(lab, switch)
         self.result = Measurement(warnings=list(load.notes))
 
-    def rounds(self) -> Rounds:
+    def measure(self) -> Measurement:
         ovs, load, result = self.ovs, self.load, self.result
         prerequisites.provide(ovs, self.bridge, load.table.rules)
         milliseconds, bundled = flow_mods.insert(ovs, self.bridge, load.table)
@@ -38,14 +36,14 @@ class ClassifierTrial:
         self.ports.start(load.loop)
         self.lab.turns.runs_on = True  # The switch polls, or is flooded.
         self._warm_up(self.options.warmup)
-        yield from self._pause()
+        self._pause()
         warming_upcalls = self._warm_up(0)  # OVS may have dropped flows while it was stopped.
-        window = _WINDOW_IN_TURNS if self.lab.turns.seat else _WINDOW
+        window = _WINDOW_IN_TURNS if self.lab.turns.peer else _WINDOW
         windows, count = [], max(1, round(self.options.duration / window))
         lookups = None
         with self.lab.sampling():
             for _ in range(count):
-                yield from self._pause()
+                self._pause()
                 self._raise_flow_limit()
                 counters.clear_lookups(ovs)  # Else it counts the cycles for which it was stopped.
                 windows.append(self._watch(1, self.options.duration / count))
@@ -54,7 +52,7 @@ class ClassifierTrial:
         rates = [after.mpps_since(before) for before, after in windows]
         times = [round(self.options.duration * n / count, 3) for n in range(1, count + 1)]
         result.samples.insert(0, Samples(metric="throughput_mpps", values=rates, times_s=times))
-        yield from self._pause()
+        self._pause()
         megaflows, masks = counters.megaflows_and_masks(ovs.appctl("dpctl/dump-flows") or "")
         rules = counters.rule_hits(ovs, self.bridge, flow_mods.patience(ovs, len(load.table.rules)))
         if lookups.busy_cycles and lookups.packets > 0:
@@ -96,10 +94,10 @@ class ClassifierTrial:
             result.warnings += remarks
         return result
 
-    def _pause(self) -> Generator[None, None, None]:
+    def _pause(self) -> None:
         """End a round. The lab stops its programs meanwhile, but not our own sender."""
         with self.ports.held():
-            yield
+            self.lab.next_round()
 
     def _record(self, metric: str, value: float | None) -> None:
         if value is not None:

@@ -8,11 +8,11 @@ from ovslab.importers.rules.model import INPUT_PORT, OUTPUT_PORT
 from ovslab.lab.installation import Installation
 from ovslab.lab.lab import Lab
 from ovslab.results.metrics import OF_THE_SWITCH
-from ovslab.results.model import Metric
+from ovslab.results.model import Measurement, Metric
 from ovslab.schema.experiment import Experiment
 from ovslab.schema.model import Invalid
 from ovslab.schema.network import Network
-from ovslab.workloads.base import InRounds, Rounds
+from ovslab.workloads.base import Workload
 from ovslab.workloads.classifier import load, options
 from ovslab.workloads.classifier.options import Options
 from ovslab.workloads.classifier.table import check_syntax
@@ -31,7 +31,7 @@ _METRICS = {
 }
 
 
-class Classifier(InRounds, Options):
+class Classifier(Workload, Options):
     unit_of_work: ClassVar[str] = "packet"
     usual_topology: ClassVar[str | None] = "single"
     takes_controllers: ClassVar[bool] = False
@@ -85,5 +85,5 @@ class Classifier(InRounds, Options):
         self._load = load.prepare(self)
         return options.configure(experiment, self, len(self._load.loop))
 
-    def rounds(self, lab: Lab) -> Rounds:
-        return ClassifierTrial(lab, self, self._load or load.prepare(self)).rounds()
+    def measure(self, lab: Lab) -> Measurement:
+        return ClassifierTrial(lab, self, self._load or load.prepare(self)).measure()

@@ -12,10 +12,10 @@ from typing import Any
 
 from ovslab.errors import MeasureError
 from ovslab.files import MEGABYTE, give_to_user, invoking_user, text_or_nothing
+from ovslab.lab.daemons.ovs import RUN_FOLDER, TOOLS_FOLDER
 from ovslab.lab.lab import Lab
-from ovslab.lab.linux import open_process
-from ovslab.lab.ovs import RUN_FOLDER, TOOLS_FOLDER
-from ovslab.lab.processes import SCRATCH
+from ovslab.lab.sandbox.linux import open_process
+from ovslab.lab.sandbox.processes import SCRATCH
 from ovslab.results.model import Samples
 from ovslab.workloads.command.program import Pair, Program
 

@@ -5,12 +5,12 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from ovslab.lab.lab import Lab
-from ovslab.results.model import Metric, Samples
+from ovslab.results.model import Measurement, Metric, Samples
 from ovslab.schema import limits
 from ovslab.schema.experiment import Experiment
 from ovslab.schema.model import Duration, Invalid, Text, as_list
 from ovslab.schema.network import Network
-from ovslab.workloads.base import InRounds, Rounds
+from ovslab.workloads.base import Workload
 from ovslab.workloads.command import background
 from ovslab.workloads.command.program import (
     BackgroundProgram,
@@ -21,7 +21,7 @@ from ovslab.workloads.command.program import (
     numbered,
 )
 from ovslab.workloads.command.running import Running
-from ovslab.workloads.steps import Steps
+from ovslab.workloads.step_trial import StepTrial
 
 _DURATION = "duration_ms"
 _TOO_SLOW = "Raise workload.timeout if it needs longer"
@@ -31,7 +31,7 @@ _Steps = Annotated[
 ]
 
 
-class CommandWorkload(InRounds, Program):
+class CommandWorkload(Workload, Program):
     source: Text | None = Field(None, description="By default the first host.")
     target: Text | None = Field(None, description="By default the last host.")
     setup: _Steps = Field([], description="Untimed, once in each trial, before all else.")
@@ -77,7 +77,7 @@ class CommandWorkload(InRounds, Program):
             for index, step in enumerate(steps):
                 step.program(self).check_hosts(network, pair, key, index)
 
-    def rounds(self, lab: Lab) -> Rounds:
+    def measure(self, lab: Lab) -> Measurement:
         pair = self._pair(lab.network)
         if any(not (program.once or program.port) for program in self.background):
             lab.turns.keep()  # A load that runs on would slow the other side, so it gets one turn.
@@ -93,7 +93,7 @@ class CommandWorkload(InRounds, Program):
                 self._untimed(lab, self.prepare, pair)
                 with lab.sampling():
                     for _ in range(runs):
-                        yield
+                        lab.next_round()
                         result.samples += self._run(lab, pair)
         if next(iter(self.metrics().values())).better == "lower":
             result.work = self.count  # A rate tells the work done by itself.
@@ -105,7 +105,7 @@ class CommandWorkload(InRounds, Program):
             running.finish(self.timeout, _TOO_SLOW)
             running.log_output()
         if steps and lab.network.switches:
-            Steps(lab).settle()
+            StepTrial(lab, self).settle()
 
     def _run(self, lab: Lab, pair: Pair) -> list[Samples]:
         running = Running(lab, self, pair)

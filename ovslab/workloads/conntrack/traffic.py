@@ -4,9 +4,8 @@ import functools
 import struct
 from ipaddress import IPv4Address
 
+from ovslab.drivers import crossing, frames
 from ovslab.importers.rules.matches import ICMP, IPV4, IPV6, TCP, UDP
-from ovslab.workloads import crossing
-from ovslab.workloads.classifier import frames
 
 PLAIN_ZONE, IPV6_ZONE, NAT_ZONE, FULL_ZONE, FRAGMENT_ZONE, LIMITED_ZONE = range(1, 7)
 FIRST_ZONE = 0x400  # Of the many. A frame's target address ends in its zone.

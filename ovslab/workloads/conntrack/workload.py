@@ -1,47 +1,35 @@
 """The conntrack workload: its options, and the steps of a trial."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Annotated, ClassVar
 
 from pydantic import Field, PrivateAttr
 
+from ovslab.drivers.bridges import first_bridge, set_flows
+from ovslab.drivers.crossing import Crossing
 from ovslab.errors import MeasureError
 from ovslab.lab.installation import Installation
 from ovslab.lab.lab import Lab
-from ovslab.results.model import Guard, Metric
+from ovslab.results.model import Guard, Measurement, Metric
 from ovslab.schema.experiment import Experiment
-from ovslab.schema.network import Network
-from ovslab.workloads import crossing, steps
-from ovslab.workloads.base import Rounds
 from ovslab.workloads.conntrack import traffic
-from ovslab.workloads.crossing import Crossing
 from ovslab.workloads.rates import Count
+from ovslab.workloads.step_trial import StepTrial, require
+from ovslab.workloads.step_workload import OnOneSwitch
+from ovslab.workloads.steps import Step
 
-_STEPS = {
-    "new": "commit new connections",
-    "reply": "pass replies",
-    "known": "pass known connections",
-    "ipv6": "commit IPv6 connections",
-    "zones": "commit across zones",
-    "nat": "translate new connections",
-    "fragments": "reassemble fragments",
-    "nat_full": "try a full NAT range",
-    "zone_full": "try a zone that is at its limit",
-    "dump": "list the connections",
-    "flush_tuples": "flush single connections",
-    "flush_zone": "flush one zone",
-    "flush": "flush all connections",
+_GROWTH = Guard(threshold_pct=25, least=0.5)
+_RATE = {
+    "connections_per_s": Metric(label="new connections", unit="connections/s", better="higher")
 }
-_PASSING = ("new", "reply", "known", "ipv6", "zones", "nat")
-_GROWTH_GUARD = Guard(threshold_pct=25, least=0.5)
 _BATCHES, _LATECOMERS, _ZONES_FLUSHED = 4, 400, 4
 _ZONE_LIMIT, _FLUSHED_AMONG = 10, 150
 
 
-class Conntrack(steps.OnOneSwitch):
+class Conntrack(OnOneSwitch):
+    size_option, main_metric = "connections", "new_cpu_ms"
     unit_of_work: ClassVar[str] = "packet"
-    serial: ClassVar[bool] = True
     oldest_release: ClassVar[tuple[int, int]] = (2, 13)  # For zones' limits in userspace.
     connections: Annotated[Count, Field(ge=_BATCHES, le=200_000)] = Field(
         6000, description="In each step that makes some."
@@ -52,94 +40,125 @@ class Conntrack(steps.OnOneSwitch):
     )
     _frames: dict[str, list[bytes]] = PrivateAttr({})  # Made by `adapt`, and sent into each lab.
 
-    def metrics(self) -> dict[str, Metric]:
-        rate = Metric(label="new connections", unit="connections/s", better="higher")
-        growth = steps.growth_of({s: _STEPS[s] for s in (*_PASSING, "fragments")}, _GROWTH_GUARD)
-        return steps.metrics_of(_STEPS) | growth | {"connections_per_s": rate}
+    def trial_class(self) -> type[StepTrial]:
+        return _Steps
 
     def longest_seconds(self) -> float:
         return 120 + (self.connections + self.nat_ports) / 100
-
-    def check(self, experiment: Experiment, network: Network) -> None:
-        super().check(experiment, network)
-        crossing.check_path(network)
 
     def adapt(self, experiment: Experiment, installation: Installation) -> Experiment:
         self._frames = traffic.frames_of(self.connections, self.zones, self.nat_ports, _LATECOMERS)
         return super().adapt(experiment, installation)
 
-    def rounds(self, lab: Lab) -> Rounds:
-        bridge, timer = steps.first_bridge(lab), steps.Steps(lab)
-        steps.set_flows(lab, bridge, traffic.rules(self.nat_ports))
-        roomy = (f"zone={traffic.FIRST_ZONE + n},limit=1000000" for n in range(self.zones))
+
+class _Steps(StepTrial):
+    options: Conntrack
+
+    def __init__(self, lab: Lab, options: Conntrack) -> None:
+        super().__init__(lab, options)
+        set_flows(lab, first_bridge(lab), traffic.rules(options.nat_ports))
+        roomy = (f"zone={traffic.FIRST_ZONE + n},limit=1000000" for n in range(options.zones))
         tight = f"zone={traffic.LIMITED_ZONE},limit={_ZONE_LIMIT}"
         lab.ovs.appctl("dpctl/ct-set-limits", tight, *roomy)
-        with lab.sampling():
-            yield from self._connect(lab, timer)
-            yield from self._flush(lab, timer)
-        return timer.measurement(work=6 * self.connections + self.nat_ports)
+        self._there, self._back = Crossing(lab), Crossing(lab, back=True)
+        self._frames, self._committed = options._frames, 0
 
-    def _connect(self, lab: Lab, timer: steps.Steps) -> Iterator[None]:
-        there, back = Crossing(lab), Crossing(lab, back=True)
+    def finish(self, result: Measurement) -> None:
+        result.work = 6 * self.options.connections + self.options.nat_ports
 
-        def in_batches(step: str, send: Callable[[list[bytes]], object]) -> Iterator[None]:
-            with timer.growing(step):
-                for batch in _batches(self._frames["new" if step == "known" else step]):
-                    yield
-                    with timer.timed(step):
-                        send(batch)
-                    if step == "new":
-                        timer.add("connections_per_s", 1e3 * len(batch) / timer.last("new_ms"))
+    @Step("commit new connections", needs=["count"], growth=_GROWTH, metrics=_RATE)
+    def new(self) -> None:
+        self.add("connections_per_s", *self._commit("new"))
 
-        for step in _PASSING:
-            yield from in_batches(step, (back if step == "reply" else there).send)
-        steps.require("tracked connections", _count(lab), 4 * self.connections)
-        # A datapath may pass a datagram on in other pieces, or later.
-        yield from in_batches("fragments", there.offer)
+    @Step("pass replies", needs=["new"], growth=_GROWTH)
+    def reply(self) -> None:
+        self._in_batches("reply", self._back.send)
+
+    @Step("pass known connections", needs=["reply"], growth=_GROWTH)
+    def known(self) -> None:
+        self._in_batches("new", self._there.send)
+
+    @Step("commit IPv6 connections", needs=["count"], growth=_GROWTH)
+    def ipv6(self) -> None:
+        self._commit("ipv6")
+
+    @Step("commit across zones", needs=["count"], growth=_GROWTH)
+    def zones(self) -> None:
+        self._commit("zones")
+
+    @Step("translate new connections", needs=["count"], growth=_GROWTH)
+    def nat(self) -> None:
+        self._commit("nat")
+
+    @Step("count the connections", timed=False)
+    def count(self) -> None:
+        require("tracked connections", self._count(), self._committed)
+
+    @Step("reassemble fragments", growth=_GROWTH)
+    def fragments(self) -> None:
+        """A datapath may pass a datagram on in other pieces, or later."""
+        self._in_batches("fragments", self._there.offer)
         datagrams = len(self._frames["fragments"]) // 2
-        steps.require("reassembled datagrams", _count(lab, traffic.FRAGMENT_ZONE), datagrams)
-        yield
-        there.offer(self._frames["fill"])  # A kernel drops what it cannot translate.
-        timer.settle()
-        for step in ("nat_full", "zone_full"):
-            for batch in _batches(self._frames[step]):
-                yield
-                with timer.timed(step):
-                    there.offer(batch)
-        steps.require("connections at the limit", _count(lab, traffic.LIMITED_ZONE), _ZONE_LIMIT)
-        taken = _count(lab, traffic.FULL_ZONE)
-        if not 0.9 * self.nat_ports <= taken <= self.nat_ports:  # The search for a port gives up.
-            steps.require("ports taken of the NAT range", taken, self.nat_ports)
+        require("reassembled datagrams", self._count(traffic.FRAGMENT_ZONE), datagrams)
 
-    def _flush(self, lab: Lab, timer: steps.Steps) -> Iterator[None]:
-        yield
-        with timer.timed("dump"):
-            listing = lab.ovs.appctl("dpctl/dump-conntrack", f"zone={traffic.PLAIN_ZONE}") or ""
-        steps.require("listed connections", listing.count("\n"), self.connections)
-        tuples, plain = traffic.tuples(min(self.connections, _FLUSHED_AMONG)), traffic.PLAIN_ZONE
-        yield
-        with timer.timed("flush_tuples"):
+    @Step("try a full NAT range", size="nat_ports")
+    def nat_full(self) -> None:
+        self._there.offer(self._frames["fill"])  # A kernel drops what it cannot translate.
+        self.settle()
+        self._in_batches("nat_full", self._there.offer)
+        taken, ports = self._count(traffic.FULL_ZONE), self.options.nat_ports
+        if not 0.9 * ports <= taken <= ports:  # The search for a port gives up.
+            require("ports taken of the NAT range", taken, ports)
+
+    @Step("try a zone that is at its limit")
+    def zone_full(self) -> None:
+        self._in_batches("zone_full", self._there.offer)
+        require("connections at the limit", self._count(traffic.LIMITED_ZONE), _ZONE_LIMIT)
+
+    @Step("list the connections", needs=["new"])
+    def dump(self) -> None:
+        with self.work():
+            listing = self.lab.ovs.appctl("dpctl/dump-conntrack", f"zone={traffic.PLAIN_ZONE}")
+        require("listed connections", (listing or "").count("\n"), self.options.connections)
+
+    @Step("flush single connections", needs=["new"])
+    def flush_tuples(self) -> None:
+        made, plain = self.options.connections, traffic.PLAIN_ZONE
+        tuples = traffic.tuples(min(made, _FLUSHED_AMONG))
+        with self.work():
             for one in tuples:
-                lab.ovs.appctl("dpctl/flush-conntrack", f"zone={plain}", one)
-        steps.require("flushed connections", self.connections - _count(lab, plain), len(tuples))
+                self.lab.ovs.appctl("dpctl/flush-conntrack", f"zone={plain}", one)
+        require("flushed connections", made - self._count(plain), len(tuples))
+
+    @Step("flush one zone", needs=["zones"])
+    def flush_zone(self) -> None:
         for zone in range(traffic.FIRST_ZONE, traffic.FIRST_ZONE + _ZONES_FLUSHED):
-            yield
-            with timer.timed("flush_zone"):
-                lab.ovs.appctl("dpctl/flush-conntrack", f"zone={zone}")
-        steps.require("connections in a flushed zone", _count(lab, traffic.FIRST_ZONE), 0)
-        yield
-        with timer.timed("flush"):
-            lab.ovs.appctl("dpctl/flush-conntrack")
-        steps.require("connections after a flush", _count(lab), 0)
+            with self.work():
+                self.lab.ovs.appctl("dpctl/flush-conntrack", f"zone={zone}")
+        require("connections in a flushed zone", self._count(traffic.FIRST_ZONE), 0)
 
+    @Step("flush all connections", needs=["new"])
+    def flush(self) -> None:
+        with self.work():
+            self.lab.ovs.appctl("dpctl/flush-conntrack")
+        require("connections after a flush", self._count(), 0)
 
-def _batches(frames: list[bytes]) -> list[list[bytes]]:
-    size = -(-len(frames) // _BATCHES)
-    return [frames[start : start + size] for start in range(0, len(frames), size)]
+    def _commit(self, kind: str) -> list[float]:
+        self._committed += self.options.connections
+        return self._in_batches(kind, self._there.send)
 
+    def _in_batches(self, kind: str, send: Callable[[list[bytes]], object]) -> list[float]:
+        """Gives the frames per second of each."""
+        frames, rates = self._frames[kind], []
+        size = -(-len(frames) // _BATCHES)
+        for batch in (frames[start : start + size] for start in range(0, len(frames), size)):
+            with self.work():
+                send(batch)
+            rates.append(1e3 * len(batch) / self.last(f"{self.step.name}_ms"))
+        return rates
 
-def _count(lab: Lab, *zone: int) -> int:
-    answer = lab.ovs.appctl("dpctl/ct-stats-show", *(f"zone={number}" for number in zone))
-    if not (total := re.search(r"Total: (\d+)", answer or "")):
-        raise MeasureError("the switch does not say how many connections it tracks.")
-    return int(total[1])
+    def _count(self, *zone: int) -> int:
+        answer = self.lab.ovs.appctl("dpctl/ct-stats-show", *(f"zone={number}" for number in zone))
+        if not (total := re.search(r"Total: (\d+)", answer or "")):
+            raise MeasureError("the switch does not say how many connections it tracks.")
+        return int(total[1])

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from ovslab.errors import MeasureError
-from ovslab.lab.trigger import Trigger
+from ovslab.lab.sandbox.trigger import Trigger
 from ovslab.openflow.simulated.fleet import Fleet
 from ovslab.workloads.rates import Timeline
 

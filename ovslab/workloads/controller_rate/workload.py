@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 from ovslab.errors import MeasureError
 from ovslab.lab.installation import Installation
 from ovslab.lab.lab import Lab
-from ovslab.lab.trigger import Trigger, standing_by
+from ovslab.lab.sandbox.trigger import Trigger, standing_by
 from ovslab.openflow import wire
 from ovslab.openflow.simulated.fleet import Fleet
 from ovslab.openflow.simulated.packet_ins import PacketIns, Response
@@ -21,7 +21,7 @@ from ovslab.schema.experiment import Experiment
 from ovslab.schema.model import Command, Duration, Invalid
 from ovslab.schema.network import Network
 from ovslab.workloads import rates
-from ovslab.workloads.base import InRounds, Rounds
+from ovslab.workloads.base import Workload
 from ovslab.workloads.controller_rate.listening import Listener
 from ovslab.workloads.rates import Count
 
@@ -30,7 +30,7 @@ _LOST_AFTER_SECONDS = 2.0
 _BUSY_PCT_IN_TURNS = 50  # Taking turns with the controller, we are then the slower of the two.
 
 
-class ControllerRate(InRounds):
+class ControllerRate(Workload):
     mode: Literal["throughput", "latency", "listen"] = "throughput"
     switches: rates.Switches = 5
     openflow: rates.Version | None = Field(None, description="By default we offer both.")
@@ -87,24 +87,20 @@ class ControllerRate(InRounds):
         """Our own controllers speak what ovs.protocols says."""
         return rates.with_protocols(experiment, self.openflow) if self.openflow else experiment
 
-    def rounds(self, lab: Lab) -> Rounds:
+    def measure(self, lab: Lab) -> Measurement:
         lab.stop_counting_messages()
-        address = ("127.0.0.1", lab.blueprint.controllers[0].switch_port)
+        address = ("127.0.0.1", lab.config.controllers[0].switch_port)
         versions = [rates.VERSIONS[self.openflow]] if self.openflow else [wire.OF10, wire.OF13]
         fleet = Fleet(lambda: socket.create_connection(address, lab.processes.patience), versions)
         for dpid in range(1, self.switches + 1):
             fleet.connect(dpid)
-        result = (
-            self._listen(lab, fleet)
-            if self.mode == "listen"
-            else (yield from self._load(lab, fleet))
-        )
+        result = self._listen(lab, fleet) if self.mode == "listen" else self._load(lab, fleet)
         title, columns = "Messages per second, by type", list(result.table)[1:]
         if columns:
             result.charts = [rates.chart_of(result.table, title, "second", "per second", *columns)]
         return result
 
-    def _load(self, lab: Lab, fleet: Fleet) -> Rounds:
+    def _load(self, lab: Lab, fleet: Fleet) -> Measurement:
         fleet.wait_for_handshakes(lab.controllers.startup)
         fleet.settle()
         window = 1 if self.mode == "latency" else self.window
@@ -124,9 +120,9 @@ class ControllerRate(InRounds):
             effort = rates.Effort(lab.turns.clock)
             timeline = rates.Timeline(time.monotonic(), before)
             for number in range(1, intervals + 1):
-                if lab.turns.seat:  # Answers must not come in the other side's turn.
+                if lab.turns.peer:  # Answers must not come in the other side's turn.
                     load.drain()
-                    yield
+                    lab.next_round()
                     timeline.resume(totals())
                 load.run(timeline.start + self.duration * number / intervals)
                 timeline.mark(totals())
@@ -155,7 +151,7 @@ class ControllerRate(InRounds):
         with contextlib.ExitStack() as stack:
             trigger = None
             if self.trigger:
-                descriptor = lab.blueprint.trigger or stack.enter_context(standing_by(self.trigger))
+                descriptor = lab.config.trigger or stack.enter_context(standing_by(self.trigger))
                 trigger = Trigger(descriptor)
             # Without a trigger, the job may start as soon as a switch connects.
             if trigger or not self.flows:

@@ -3,7 +3,7 @@
 import re
 
 from ovslab.errors import MeasureError
-from ovslab.lab.ovs import Ovs
+from ovslab.lab.daemons.ovs import Ovs
 
 _LOOKS = re.compile(r"(?:^|[/-])(?:show|list|get|dump|status|statistics)(?:$|-)")
 _FEWEST_ANSWERS = 30  # A step in which the switch refused them all would look fast.

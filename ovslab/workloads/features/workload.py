@@ -1,32 +1,22 @@
 """The features workload: its options, and the steps of a trial."""
 
-from collections.abc import Iterator
 from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from ovslab.errors import MeasureError
+from ovslab.drivers import frames
+from ovslab.drivers.bridges import set_flows
+from ovslab.drivers.crossing import Crossing
 from ovslab.lab.lab import Lab
-from ovslab.results.model import Metric
-from ovslab.schema.experiment import Experiment
+from ovslab.results.model import Measurement
 from ovslab.schema.model import Duration
-from ovslab.schema.network import Network
-from ovslab.workloads import crossing, steps
-from ovslab.workloads.base import Rounds
-from ovslab.workloads.classifier import frames
-from ovslab.workloads.crossing import Crossing
 from ovslab.workloads.features import commands
-from ovslab.workloads.features.switchable import LABELS, Feature, Switchable
+from ovslab.workloads.features.switchable import FEATURES, Switchable
 from ovslab.workloads.rates import Count
+from ovslab.workloads.step_trial import IDLE, StepTrial, require
+from ovslab.workloads.step_workload import OnOneSwitch
+from ovslab.workloads.steps import Step
 
-_STEPS = {
-    "config_change": "edit an interface with all features on",
-    "kept": "pass flows after that",
-    "dump": "dump the megaflows",
-    "trace": "trace packets",
-    "commands": "run the commands that only look",
-    **{name: f"turn {label} on and off" for name, label in LABELS.items()},
-}
 _TRACES = 20
 
 
@@ -35,74 +25,74 @@ def _match(n: int) -> str:
     return f"udp,{stations},nw_src=172.16.0.1,nw_dst=10.{n >> 8}.{n & 255}.1"
 
 
-class Features(steps.OnOneSwitch):
+class Features(OnOneSwitch):
+    size_option, main_metric = "flows", "config_change_cpu_ms"
     unit_of_work: ClassVar[str] = "run"
-    serial: ClassVar[bool] = True
     oldest_release: ClassVar[tuple[int, int]] = (2, 17)
     links: Annotated[Count, Field(ge=1, le=100)] = Field(4, description="That run the protocols.")
     flows: Annotated[Count, Field(ge=1, le=4000)] = Field(1000, description="That stay cached.")
     runs: Annotated[Count, Field(ge=1, le=1000)] = Field(3, description="Of each step.")
     idle: Annotated[Duration, Field(ge=0.1, le=3600)] = 2.0
 
-    def metrics(self) -> dict[str, Metric]:
-        return steps.metrics_of(_STEPS) | steps.IDLE
+    def trial_class(self) -> type[StepTrial]:
+        return _Steps
 
     def longest_seconds(self) -> float:
         return 120 + self.idle + self.runs * (30 + self.links + self.flows / 40)
 
-    def check(self, experiment: Experiment, network: Network) -> None:
-        super().check(experiment, network)
-        crossing.check_path(network)
 
-    def rounds(self, lab: Lab) -> Rounds:
-        switchable, timer = Switchable(lab, self.links), steps.Steps(lab)
-        features: dict[str, Feature] = {name: getattr(switchable, name)() for name in LABELS}
-        steps.set_flows(lab, steps.first_bridge(lab), ["priority=0,actions=normal"])
-        with lab.sampling():
-            for name, feature in features.items():
-                for _ in range(self.runs):
-                    yield
-                    _toggle(lab, timer, name, feature)
-            yield
-            together = (one for one in features.values() if not one.blocks_ports)
-            lab.ovs.vsctl(*(word for feature in together for word in feature.on))
-            yield from self._with_all_on(lab, timer)
-        return timer.measurement(work=self.runs)
+class _Steps(Switchable):
+    """They follow those that turn each feature on and off."""
 
-    def _with_all_on(self, lab: Lab, timer: steps.Steps) -> Iterator[None]:
-        ovs, bridge, there = lab.ovs, steps.first_bridge(lab), Crossing(lab)
-        sent = frames.shortest(map(_match, range(self.flows)))
-        looking = commands.looking(ovs, bridge)
-        yield from timer.idle(self.idle)
-        for _ in range(self.runs):
-            yield
-            with timer.timed("commands"):
-                commands.run_all(ovs, looking)
-            with timer.timed("trace"):
-                traces = [ovs.appctl("ofproto/trace", bridge, _match(n)) for n in range(_TRACES)]
-            steps.require("traces", sum("Datapath actions" in (t or "") for t in traces), _TRACES)
-        yield
-        there.send(sent)
-        timer.settle()
-        for run in range(self.runs):
-            yield
-            with timer.timed("config_change"):
-                ovs.vsctl("set", "Interface", bridge, f"other_config:unused={run}")
-            with timer.timed("kept"):
-                there.send(sent)
-            yield
-            with timer.timed("dump"):
-                dumped = ovs.appctl("dpctl/dump-flows", "-m") or ""
-            steps.require("cached flows", dumped.count("src=172.16.0.1"), self.flows)
+    options: Features
 
+    def __init__(self, lab: Lab, options: Features) -> None:
+        super().__init__(lab, options)
+        set_flows(lab, self._bridge, ["priority=0,actions=normal"])
+        self._there, self._sent = Crossing(lab), frames.shortest(map(_match, range(options.flows)))
 
-def _toggle(lab: Lab, timer: steps.Steps, name: str, feature: Feature) -> None:
-    def turn(words: list[str], on: bool) -> None:
-        with timer.timed(name):
-            lab.ovs.vsctl(*words)
-        if not lab.processes.wait_for(lambda: feature.is_on() == on):
-            raise MeasureError(f"the switch did not turn {LABELS[name]} {'on' if on else 'off'}.")
+    def finish(self, result: Measurement) -> None:
+        result.work = self.options.runs
 
-    turn(feature.on, on=True)
-    turn(feature.off, on=False)
-    timer.join_last(name, 2)
+    @Step("turn all features on", once=True, timed=False)
+    def all_on(self) -> None:
+        together = (one for make in FEATURES if not (one := make(self)).blocks_ports)
+        self.lab.ovs.vsctl(*(word for feature in together for word in feature.on))
+        self._looking = commands.looking(self.lab.ovs, self._bridge)
+
+    @Step("stay idle", needs=["all_on"], size="links", once=True, timed=False, metrics=IDLE)
+    def idle(self) -> None:
+        self.stay_idle(self.options.idle)
+
+    @Step("run the commands that only look", needs=["all_on"], size="links")
+    def commands_(self) -> None:
+        with self.work():
+            commands.run_all(self.lab.ovs, self._looking)
+
+    @Step("trace packets", needs=["all_on"], size="links")
+    def trace(self) -> None:
+        appctl = self.lab.ovs.appctl
+        with self.work():
+            traces = [appctl("ofproto/trace", self._bridge, _match(n)) for n in range(_TRACES)]
+        require("traces", sum("Datapath actions" in (one or "") for one in traces), _TRACES)
+
+    @Step("fill the cache", needs=["all_on"], once=True, timed=False)
+    def cache(self) -> None:
+        self._there.send(self._sent)
+        self.settle()
+
+    @Step("edit an interface with all features on", needs=["cache"])
+    def config_change(self) -> None:
+        with self.work():
+            self.lab.ovs.vsctl("set", "Interface", self._bridge, f"other_config:unused={self.run}")
+
+    @Step("pass flows after that", needs=["config_change"])
+    def kept(self) -> None:
+        with self.work():
+            self._there.send(self._sent)
+
+    @Step("dump the megaflows", needs=["cache"])
+    def dump(self) -> None:
+        with self.work():
+            dumped = self.lab.ovs.appctl("dpctl/dump-flows", "-m") or ""
+        require("cached flows", dumped.count("src=172.16.0.1"), self.options.flows)

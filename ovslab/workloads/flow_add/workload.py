@@ -8,10 +8,10 @@ from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from ovslab.errors import MeasureError
-from ovslab.lab import linux
+from ovslab.lab.daemons.ovs import RUN_FOLDER
 from ovslab.lab.installation import Installation
 from ovslab.lab.lab import Lab
-from ovslab.lab.ovs import RUN_FOLDER
+from ovslab.lab.sandbox import linux
 from ovslab.openflow import flows
 from ovslab.openflow.session import Session
 from ovslab.results.model import Measurement, Metric, Samples
@@ -19,7 +19,7 @@ from ovslab.schema.experiment import Experiment
 from ovslab.schema.model import Duration, Invalid
 from ovslab.schema.network import Network
 from ovslab.workloads import rates
-from ovslab.workloads.base import InRounds, Rounds
+from ovslab.workloads.base import Workload
 from ovslab.workloads.rates import Count
 
 EncodingPath = Literal["normal", "direct", "raw"]
@@ -78,7 +78,7 @@ _BRIEF_RUNS = 5
 _MOST_BARS = 20
 
 
-class FlowAdd(InRounds):
+class FlowAdd(Workload):
     unit_of_work: ClassVar[str] = "flow"
     flows: Annotated[Count, Field(ge=1, le=1_000_000)] = 5000
     runs: Annotated[Count, Field(ge=1, le=10_000)] = Field(20, description="With the warm-up.")
@@ -124,13 +124,13 @@ class FlowAdd(InRounds):
     def adapt(self, experiment: Experiment, installation: Installation) -> Experiment:
         return rates.with_protocols(experiment, "1.0", self.openflow)
 
-    def rounds(self, lab: Lab) -> Rounds:
+    def measure(self, lab: Lab) -> Measurement:
         session = self.connect(lab)
         warmups = [self.run_once(session) for _ in range(self.warmup)]
         timings = []
         with lab.sampling():
             for _ in range(self.runs - self.warmup):
-                yield
+                lab.next_round()
                 timings.append(self.run_once(session))
         result = self.summarize(warmups, timings)
         result.facts["table_size"] = session.count_flows()

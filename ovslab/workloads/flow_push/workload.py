@@ -15,10 +15,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ovslab.lab import remote
+from ovslab.lab.daemons import remote
 from ovslab.lab.lab import Lab
-from ovslab.lab.processes import Process
-from ovslab.lab.sandbox import light_python
+from ovslab.lab.sandbox.box import light_python
+from ovslab.lab.sandbox.processes import Process
 from ovslab.openflow.simulated.fleet import Fleet
 from ovslab.results.model import Measurement, Metric, Samples
 from ovslab.schema.experiment import Experiment
@@ -113,7 +113,7 @@ class FlowPush(Workload):
         options = (rates.VERSIONS[self.openflow], self.rate / self.switches, self.window)
         address = lab.network.hosts[host].address
         argv = light_python("ovslab.openflow.pusher", address, _PORT, *options)
-        cpus = lab.blueprint.settings.pin.controller
+        cpus = lab.config.settings.pin.controller
         with lab.inside(host):
             pusher = lab.processes.start("the pusher", argv, cpus=cpus, stdin=PIPE, bufsize=0)
         if not lab.processes.wait_for(pusher.output):

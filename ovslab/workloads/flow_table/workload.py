@@ -1,36 +1,24 @@
 """The flow_table workload: its options, its flows, and the steps of a trial."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from ovslab.drivers.bridges import first_bridge
 from ovslab.errors import MeasureError
 from ovslab.lab.lab import Lab
-from ovslab.lab.processes import SCRATCH, Argv
-from ovslab.results.model import Guard, Metric
+from ovslab.lab.sandbox.processes import SCRATCH, Argv
+from ovslab.results.model import Guard, Measurement, Metric
 from ovslab.schema.model import Invalid
-from ovslab.workloads import steps
-from ovslab.workloads.base import Rounds
+from ovslab.workloads.base import CpuUse
 from ovslab.workloads.flow_table import varied
 from ovslab.workloads.rates import Count
+from ovslab.workloads.step_trial import StepTrial, require
+from ovslab.workloads.step_workload import OnOneSwitch
+from ovslab.workloads.steps import Step
 
-_STEPS = {
-    "add": "add flows",
-    "modify": "modify flows",
-    "dump": "dump flows",
-    "replace": "replace the table",
-    "by_cookie": "modify by cookie",
-    "delete": "delete flows",
-    "clear": "clear the table",
-}
-_GROUP_STEPS = {
-    "add_groups": "add groups",
-    "edit_groups": "insert and remove buckets",
-    "dump_groups": "dump groups and their statistics",
-    "delete_groups": "delete groups",
-}
 _NEEDLESS = Metric(
     label="unchanged flows that replace-flows would rewrite",
     unit="",
@@ -46,7 +34,8 @@ def _address(number: int) -> str:
     return ".".join(map(str, number.to_bytes(4)))
 
 
-class FlowTable(steps.OnOneSwitch):
+class FlowTable(OnOneSwitch):
+    size_option, main_metric, sends_frames = "flows", "add_cpu_ms", False
     unit_of_work: ClassVar[str] = "flow"
     flows: Annotated[Count, Field(ge=_COOKIES, le=500_000)] = 2000
     masks: Annotated[Count, Field(ge=1, le=60_000)] = Field(4, description="Among the flows.")
@@ -62,108 +51,146 @@ class FlowTable(steps.OnOneSwitch):
         return self
 
     @property
-    def serial(self) -> bool:  # type: ignore[override]
+    def cpu_use(self) -> CpuUse:
         """Outside a bundle, revalidators work beside the stream of changes."""
-        return self.bundle
-
-    def metrics(self) -> dict[str, Metric]:
-        timed = steps.metrics_of(_STEPS | (_GROUP_STEPS if self.groups else {}))
-        return timed | ({"needless_changes": _NEEDLESS} if self.varied else {})
+        return "one" if self.bundle else "many"
 
     @property
-    def _step_seconds(self) -> float:
+    def step_seconds(self) -> float:
         return 30 + (self.flows + self.groups) / _SLOWEST_FLOWS_PER_S
 
     def longest_seconds(self) -> float:
-        return self.runs * len(_STEPS) * self._step_seconds
+        return self.runs * len(self.all_steps()) * self.step_seconds
 
-    def rounds(self, lab: Lab) -> Rounds:
-        timer = steps.Steps(lab)
-        lab.ovs.ofctl("del-flows", steps.first_bridge(lab))
-        if not self.bundle:
+    def trial_class(self) -> type[StepTrial]:
+        return _Steps
+
+
+def _has_groups(options: FlowTable) -> bool:
+    return options.groups > 0
+
+
+class _Steps(StepTrial):
+    options: FlowTable
+
+    def __init__(self, lab: Lab, options: FlowTable) -> None:
+        super().__init__(lab, options)
+        self._bridge, self._all = first_bridge(lab), range(options.flows)
+        self._even, self._groups = self._all[::2], range(options.groups)
+        self._ofctl("del-flows")
+        if not options.bundle:
             lab.keep_beside_main_thread()
-        with lab.sampling():
-            for _ in range(self.runs):
-                yield from self._run(lab, timer)
-        return timer.measurement(work=self.runs * self.flows)
+
+    def finish(self, result: Measurement) -> None:
+        result.work = self.options.runs * self.options.flows
+
+    @Step("add groups", needs=["delete_groups"], size="groups", when=_has_groups)
+    def add_groups(self) -> None:
+        buckets = ",".join(f"bucket=actions=output:{10 + n}" for n in range(_BUCKETS))
+        self._send("add-groups", (f"group_id={n},type=select,{buckets}" for n in self._groups))
+
+    @Step("add flows", needs=["add_groups", "clear"])
+    def add_(self) -> None:
+        self._send("add-flows", (self._flow(n, 1) for n in self._all))
+        self._holds("added flows", len(self._all))
+
+    @Step(
+        "compare the table with its text",
+        needs=["add"],
+        when=lambda options: options.varied,
+        timed=False,
+        metrics={"needless_changes": _NEEDLESS},
+    )
+    def diff(self) -> None:
+        file, program = SCRATCH / "added.flows", self.lab.ovs.installation.programs["ovs-ofctl"]
+        file.write_text("".join(f"{self._flow(n, 1)}\n" for n in self._all))
+        argv: Argv = [program, "-O", "OpenFlow15", "diff-flows", self._bridge, file]
+        said = self.lab.processes.run(argv, seconds=self.options.step_seconds, fine=(0, _DIFFERENT))
+        self.add("needless_changes", sum(line.startswith("+") for line in said.splitlines()))
+
+    @Step("insert and remove buckets", needs=["add"], size="groups", when=_has_groups)
+    def edit_groups(self) -> None:
+        """As a load balancer's backends come and go, while flows refer to the groups."""
+        bucket = f"bucket=bucket_id:{_NEW_BUCKET},actions=output:{_NEW_BUCKET}"
+        edits = (
+            f"insert_bucket group_id={n},command_bucket_id=last,{bucket}\n"
+            f"remove_bucket group_id={n},command_bucket_id=first"
+            for n in self._groups
+        )
+        self._send("add-groups", edits)
+
+    @Step(
+        "dump groups and their statistics", needs=["edit_groups"], size="groups", when=_has_groups
+    )
+    def dump_groups(self) -> None:
+        with self.work(tools=True):
+            self._ofctl("dump-group-stats")
+            dump = self._ofctl("dump-groups")
+        require("inserted buckets", dump.count(f"output:{_NEW_BUCKET}"), len(self._groups))
+
+    @Step("modify flows", needs=["add"])
+    def modify(self) -> None:
+        self._send("add-flows", (f"modify_strict {self._rule(n, 2)}" for n in self._even))
+        self._holds("modified flows", len(self._even), "out_port=2")
+
+    @Step("dump flows", needs=["add"])
+    def dump(self) -> None:
+        with self.work(tools=True):
+            dump = self._ofctl("dump-flows")
+        require("dumped flows", dump.count("actions="), len(self._all))
+
+    @Step("replace the table", needs=["modify"])
+    def replace(self) -> None:
+        table = (self._flow(n, 3 if n % 20 == 0 else 2 - n % 2) for n in self._all)
+        self._send("replace-flows", table)
+        self._holds("replaced flows", len(self._all[::20]), "out_port=3")
+
+    @Step("modify by cookie", needs=["add"])
+    def by_cookie(self) -> None:
+        edits = (f"modify cookie={n}/-1,actions=output:4" for n in range(_COOKIES_MODIFIED))
+        self._send("add-flows", edits)
+        chosen = sum(n % _COOKIES < _COOKIES_MODIFIED for n in self._all)
+        self._holds("flows of those cookies", chosen, "out_port=4")
+
+    @Step("delete flows", needs=["add"])
+    def delete(self) -> None:
+        self._send("add-flows", (f"delete_strict {self._match(n)}" for n in self._even))
+        self._holds("flows that were not deleted", len(self._all) - len(self._even))
+
+    @Step("clear the table", needs=["add"])
+    def clear(self) -> None:
+        self._send("del-flows")
+        self._holds("flows in the cleared table", 0)
+
+    @Step("delete groups", needs=["add_groups"], size="groups", when=_has_groups)
+    def delete_groups(self) -> None:
+        self._send("del-groups")
 
     def _match(self, n: int) -> str:
         """The mask is in the source address, and what tells the flows apart in the target."""
-        mask = _address(0xFF000000 | n % self.masks << 8)
+        mask = _address(0xFF000000 | n % self.options.masks << 8)
         addresses = f"nw_src=10.0.0.0/{mask},nw_dst={_address(11 << 24 | n)}"
-        return f"priority={1000 + n % 8},tcp,{addresses}" + f",{varied.fields(n)}" * self.varied
+        fields = f",{varied.fields(n)}" * self.options.varied
+        return f"priority={1000 + n % 8},tcp,{addresses}{fields}"
 
     def _rule(self, n: int, port: int) -> str:
-        group = f",group:{n % self.groups}" if self.groups else ""
-        first = varied.actions(n) if self.varied else f"set_field:{n}->reg0,dec_ttl"
+        group = f",group:{n % len(self._groups)}" if self._groups else ""
+        first = varied.actions(n) if self.options.varied else f"set_field:{n}->reg0,dec_ttl"
         return f"{self._match(n)},actions={first},output:{port}{group}"
 
     def _flow(self, n: int, port: int) -> str:
         return f"cookie={n % _COOKIES},{self._rule(n, port)}"
 
-    def _bucket_edits(self) -> Iterator[str]:
-        """As a load balancer's backends come and go, while flows refer to the groups."""
-        bucket = f"bucket=bucket_id:{_NEW_BUCKET},actions=output:{_NEW_BUCKET}"
-        for n in range(self.groups):
-            yield f"insert_bucket group_id={n},command_bucket_id=last,{bucket}"
-            yield f"remove_bucket group_id={n},command_bucket_id=first"
+    def _ofctl(self, command: str, *words: str) -> str:
+        return self.lab.ovs.ofctl(command, self._bridge, *words, seconds=self.options.step_seconds)
 
-    def _differing(self, lab: Lab) -> int:
-        """How many flows ovs-ofctl holds to differ from the text that has just added them."""
-        file, program = SCRATCH / "added.flows", lab.ovs.installation.programs["ovs-ofctl"]
-        file.write_text("".join(f"{self._flow(n, 1)}\n" for n in range(self.flows)))
-        argv: Argv = [program, "-O", "OpenFlow15", "diff-flows", steps.first_bridge(lab), file]
-        differences = lab.processes.run(argv, seconds=self._step_seconds, fine=(0, _DIFFERENT))
-        return sum(line.startswith("+") for line in differences.splitlines())
+    def _send(self, command: str, lines: Iterable[str] = ()) -> None:
+        text = "".join(f"{line}\n" for line in lines)
+        words = [*["--bundle"] * self.options.bundle, command, self._bridge, *["-"] * bool(text)]
+        with self.work(tools=True):
+            self.lab.ovs.ofctl(*words, stdin=text, seconds=self.options.step_seconds)
 
-    def _run(self, lab: Lab, timer: steps.Steps) -> Iterator[None]:
-        bridge, numbers = steps.first_bridge(lab), range(self.flows)
-
-        def step(name: str, command: str, lines: Iterable[str] = ()) -> Iterator[None]:
-            text = "".join(f"{line}\n" for line in lines)
-            words = [*["--bundle"] * self.bundle, command, bridge, *["-"] * bool(text)]
-            yield
-            with timer.timed(name, tools=True):
-                lab.ovs.ofctl(*words, stdin=text, seconds=self._step_seconds)
-
-        def holds(what: str, expected: int, *match: str) -> None:
-            answer = lab.ovs.ofctl("dump-aggregate", bridge, *match, seconds=self._step_seconds)
-            if not (count := re.search(r"flow_count=(\d+)", answer)):
-                raise MeasureError("the switch does not say how many flows it has.")
-            steps.require(what, int(count[1]), expected)
-
-        if self.groups:
-            buckets = ",".join(f"bucket=actions=output:{10 + n}" for n in range(_BUCKETS))
-            groups = (f"group_id={n},type=select,{buckets}" for n in range(self.groups))
-            yield from step("add_groups", "add-groups", groups)
-        yield from step("add", "add-flows", (self._flow(n, 1) for n in numbers))
-        holds("added flows", self.flows)
-        if self.varied:
-            timer.add("needless_changes", self._differing(lab))
-        if self.groups:
-            yield from step("edit_groups", "add-groups", self._bucket_edits())
-            yield
-            with timer.timed("dump_groups", tools=True):
-                lab.ovs.ofctl("dump-group-stats", bridge, seconds=self._step_seconds)
-                dump = lab.ovs.ofctl("dump-groups", bridge, seconds=self._step_seconds)
-            steps.require("inserted buckets", dump.count(f"output:{_NEW_BUCKET}"), self.groups)
-        even = numbers[::2]
-        yield from step("modify", "add-flows", (f"modify_strict {self._rule(n, 2)}" for n in even))
-        holds("modified flows", len(even), "out_port=2")
-        yield
-        with timer.timed("dump", tools=True):
-            dump = lab.ovs.ofctl("dump-flows", bridge, seconds=self._step_seconds)
-        steps.require("dumped flows", dump.count("actions="), self.flows)
-        table = (self._flow(n, 3 if n % 20 == 0 else 2 - n % 2) for n in numbers)
-        yield from step("replace", "replace-flows", table)
-        holds("replaced flows", len(numbers[::20]), "out_port=3")
-        edits = (f"modify cookie={n}/-1,actions=output:4" for n in range(_COOKIES_MODIFIED))
-        yield from step("by_cookie", "add-flows", edits)
-        chosen = sum(n % _COOKIES < _COOKIES_MODIFIED for n in numbers)
-        holds("flows of those cookies", chosen, "out_port=4")
-        yield from step("delete", "add-flows", (f"delete_strict {self._match(n)}" for n in even))
-        holds("flows that were not deleted", self.flows - len(even))
-        yield from step("clear", "del-flows")
-        holds("flows in the cleared table", 0)
-        if self.groups:
-            yield from step("delete_groups", "del-groups")
+    def _holds(self, what: str, expected: int, *match: str) -> None:
+        if not (count := re.search(r"flow_count=(\d+)", self._ofctl("dump-aggregate", *match))):
+            raise MeasureError("the switch does not say how many flows it has.")
+        require(what, int(count[1]), expected)

@@ -5,39 +5,32 @@ import itertools
 import math
 import os
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import TypeVar
+from typing import ClassVar
 
-from ovslab.lab import linux
+from ovslab.drivers import ovsdb as protocol
+from ovslab.drivers.ovsdb import Operation
+from ovslab.drivers.ovsdb_client import Client, ask_all, checked, exchange
 from ovslab.lab.lab import Lab
-from ovslab.lab.processes import SCRATCH
+from ovslab.lab.sandbox import linux
+from ovslab.lab.sandbox.processes import SCRATCH
 from ovslab.results.model import Guard, Measurement, Metric
-from ovslab.workloads.ovsdb import protocol, stalls, tables
-from ovslab.workloads.ovsdb.client import Client, ask_all, checked, exchange
+from ovslab.workloads.ovsdb import stalls, tables
 from ovslab.workloads.ovsdb.options import Options
-from ovslab.workloads.ovsdb.protocol import Operation
 from ovslab.workloads.ovsdb.service import Server, Service
 from ovslab.workloads.ovsdb.tls import Tls
-from ovslab.workloads.steps import Steps, memory_mb, metrics_of, require
+from ovslab.workloads.step_trial import StepTrial, memory_mb, require
+from ovslab.workloads.steps import Step
 
-T = TypeVar("T")
-Turns = Iterator[None]  # Steps yield where the other lab of a pair may have its turn.
 Transaction = Operation | list[Operation]
 _ROWS_AT_A_TIME = 500  # Loading must not set the peak of memory.
 _LOOK_SECONDS, _LONGEST_REST_SECONDS, _RESTLESS_SECONDS = 0.0003, 10.0, 0.02
-
-
-def step_metrics(labels: Mapping[str, str]) -> dict[str, Metric]:
-    """One thread's CPU time, over several runs, is steady enough for a closer guard than usual."""
-    closer = {"guard": Guard(threshold_pct=25, least=0.5)}
-    return {
-        name: metric.model_copy(update=closer) if name.endswith("_cpu_ms") else metric
-        for name, metric in metrics_of(labels).items()
-    }
+# One thread's CPU time, over several runs, is steady enough for a closer guard than usual.
+CLOSE_GUARD = Guard(threshold_pct=25, least=0.5)
+step = partial(Step, guard=CLOSE_GUARD)
 
 
 def peak(label: str) -> Metric:
@@ -53,27 +46,24 @@ def volume(label: str) -> Metric:
     return Metric(label=label, unit="MB", guard=Guard(threshold_pct=10, least=0.01))
 
 
-@dataclass(frozen=True)
-class Subject:
-    run: Callable[["Driver"], Turns]
-    steps: Mapping[str, str]  # Their labels, by name.
-    metrics: Mapping[str, Metric] = field(default_factory=dict)  # Beside those of its steps.
-    keeps_data: bool = True  # Whether it leaves something for the steps of `storage`.
+class Driver(StepTrial):
+    """A subject is a subclass. In `begin`, it serves a database and fills it."""
+
+    metrics: ClassVar[dict[str, Metric]] = {}  # Beside those of its steps.
+    keeps_data = True  # Whether it leaves something for the steps of `storage`.
     programs: tuple[str, ...] = ()  # Those that it runs besides the server and its tools.
-    fewest_members: int = 1
-
-
-class Driver(Steps):
+    fewest_members = 1
     service: Service
     client: Client  # It writes.
+    options: Options
 
     def __init__(self, lab: Lab, options: Options) -> None:
-        super().__init__(lab)
-        self.lab, self.options = lab, options
+        super().__init__(lab, options)
+        self.rows, self.count = options.rows, options.operations
         self._services: list[Service] = []
         self._tls = Tls(lab) if options.tls else None
         self._stalls = stalls.Stalls()
-        self._highest_mb = self._cpu_ms = 0.0
+        self._highest_mb = self.total_cpu_ms = 0.0
         self._rest_seconds = _LONGEST_REST_SECONDS
         self._schema = SCRATCH / "lab.ovsschema"
         self._schema.write_text(tables.schema_text())
@@ -123,21 +113,23 @@ class Driver(Steps):
         left = iter(operations)
         self.prepare(*iter(lambda: list(itertools.islice(left, _ROWS_AT_A_TIME)), []))
 
-    def send(
-        self, step: str, requests: Mapping[Client, Sequence[bytes]], one_by_one: bool = False
-    ) -> Turns:
-        """Each client then has its replies to `take`."""
-        yield from self.sample(step, lambda: exchange(requests, one_by_one))
+    def load_items(self, count: int) -> None:
+        self.serve()
+        self.load(map(tables.insert_item, range(count)))
+
+    def send(self, requests: Mapping[Client, Sequence[bytes]], one_by_one: bool = False) -> None:
+        """As the step's work. Each client then has its replies to `take`."""
+        with self.work():
+            exchange(requests, one_by_one)
 
     def commit(
         self,
-        step: str,
         transactions: Iterable[Transaction],
         rows: int,
         slices: int = 1,
         reader: Client | None = None,
-    ) -> Turns:
-        """Together they must affect so many rows. A `reader` sends those that only read.
+    ) -> None:
+        """As the step's work, they must affect so many rows. A `reader` sends those that only read.
 
         The labs of a pair take turns between the slices, whose sum is one sample.
         """
@@ -146,14 +138,20 @@ class Driver(Steps):
         count = max(1, len(requests))
         size = math.ceil(count / slices)
         for start in range(0, count, size):
-            yield from self.send(step, {client: requests[start : start + size]}, one_by_one)
+            with self.work(continues=start > 0):
+                exchange({client: requests[start : start + size]}, one_by_one)
             replies.append(client.take())
-        self.join_last(step, len(replies))
-        self.affected(step, replies, rows)
+        self.affected(replies, rows)
 
-    def affected(self, step: str, replies: Iterable[bytes], rows: int) -> None:
-        found = sum(protocol.rows_affected(checked(each)) for each in replies)
-        require(f"rows that the step {step} affected", found, rows)
+    def refused(
+        self, transactions: Iterable[Transaction], count: int, cause: bytes = b'"error":"'
+    ) -> None:
+        """As the step's work, these must all fail."""
+        self.send({self.client: self.requests(transactions)}, self.one_by_one)
+        require("refused transactions", self.client.take().count(cause), count)
+
+    def affected(self, replies: Iterable[bytes], rows: int) -> None:
+        require("rows affected", sum(protocol.rows_affected(checked(r)) for r in replies), rows)
 
     def read(self, operation: Operation) -> list[protocol.Row]:
         self.service.catch_up()
@@ -171,15 +169,14 @@ class Driver(Steps):
         for column, size in sizes.items():
             require(f"members of {table}.{column}", protocol.size_of(row[column]), size)
 
-    def sample(self, step: str, work: Callable[[], T]) -> Generator[None, None, T]:
+    @contextlib.contextmanager
+    def work(self, tools: bool = False, continues: bool = False) -> Iterator[None]:
         """It is a round of its own, so that the samples of a pair's two labs follow each other."""
         self.settle()  # Preparations may have left the servers with work to do.
-        yield
-        with self.timed(step):
-            outcome = work()
-        self.count_cpu(self.last(f"{step}_cpu_ms"))
-        yield
-        return outcome
+        with super().work(tools, continues):
+            yield
+        self.total_cpu_ms += self.cpu_ms
+        self.lab.next_round()
 
     def settle(self, *others: int) -> None:
         """Until every thread of the servers, and of these processes, sleeps.
@@ -197,9 +194,6 @@ class Driver(Steps):
             time.sleep(_LOOK_SECONDS)
         self._rest_seconds = _RESTLESS_SECONDS  # A server that spins never rests.
 
-    def count_cpu(self, milliseconds: float) -> None:
-        self._cpu_ms += milliseconds
-
     def daemons_cpu(self) -> float:
         return sum(s.cpu_seconds() for one in self._services for s in (*one.servers, *one.retired))
 
@@ -215,14 +209,14 @@ class Driver(Steps):
         self._highest_mb = max(self._highest_mb, total)
         return total
 
-    def result(self) -> Measurement:
-        self.add("db_cpu_ms", self._cpu_ms)
+    def finish(self, result: Measurement) -> None:
+        self.peak_mb()
+        self.add("db_cpu_ms", self.total_cpu_ms)
         self.add("db_peak_mb", self._highest_mb)
         self.add("stalls", self._stalls.count)
-        result = self.measurement(work=self.options.runs * self.options.operations)
+        result.work = self.options.runs * self.count
         result.warnings += self._stalls.warnings()
         # A CPU flips between speeds, which moves the median of a few runs more than their mean.
-        for samples in result.samples:
-            if samples.metric.endswith("_cpu_ms"):
-                samples.values = [round(fmean(samples.values), 4)]
-        return result
+        for metric, values in self._samples.items():
+            if metric.endswith("_cpu_ms"):
+                values[:] = [round(fmean(values), 4)]

@@ -7,13 +7,7 @@ import socket
 from collections.abc import Sequence
 from pathlib import Path
 
-from ovslab.errors import MeasureError
-from ovslab.lab import linux
-from ovslab.lab.lab import Lab
-from ovslab.lab.processes import SCRATCH
-from ovslab.workloads.ovsdb.client import PATIENCE_SECONDS, Client, connect_to
-from ovslab.workloads.ovsdb.options import Options
-from ovslab.workloads.ovsdb.protocol import (
+from ovslab.drivers.ovsdb import (
     Operation,
     insert,
     map_of,
@@ -22,6 +16,12 @@ from ovslab.workloads.ovsdb.protocol import (
     select,
     update,
 )
+from ovslab.drivers.ovsdb_client import PATIENCE_SECONDS, Client, connect_to
+from ovslab.errors import MeasureError
+from ovslab.lab.lab import Lab
+from ovslab.lab.sandbox import linux
+from ovslab.lab.sandbox.processes import SCRATCH
+from ovslab.workloads.ovsdb.options import Options
 from ovslab.workloads.ovsdb.tls import SERVER_FLAGS, Tls
 
 _FIRST_PORT, _FIRST_TLS_PORT = 6700, 16700  # On the lab's own loopback.

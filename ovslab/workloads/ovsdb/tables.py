@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from ovslab.workloads.ovsdb.protocol import Operation, insert, map_of, set_of, uuid
+from ovslab.drivers.ovsdb import Operation, insert, map_of, set_of, uuid
 
 DATABASE = "Lab"
 ZONES = 100

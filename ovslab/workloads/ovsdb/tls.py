@@ -7,7 +7,7 @@ import subprocess
 from ovslab.errors import MeasureError
 from ovslab.lab.installation import Installation, which
 from ovslab.lab.lab import Lab
-from ovslab.lab.processes import SCRATCH
+from ovslab.lab.sandbox.processes import SCRATCH
 
 _KEY, _CERTIFICATE = SCRATCH / "tls.key", SCRATCH / "tls.pem"
 SERVER_FLAGS = f"--private-key={_KEY}", f"--certificate={_CERTIFICATE}", f"--ca-cert={_CERTIFICATE}"

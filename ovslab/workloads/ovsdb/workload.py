@@ -4,27 +4,31 @@ from typing import ClassVar, Literal
 
 from ovslab.errors import MeasureError
 from ovslab.lab.installation import Installation
-from ovslab.lab.lab import Lab
 from ovslab.results.metrics import OF_THE_SWITCH
 from ovslab.results.model import Metric
 from ovslab.schema.experiment import Experiment
 from ovslab.schema.model import Invalid
 from ovslab.schema.network import Network
-from ovslab.workloads.base import InRounds, Rounds
-from ovslab.workloads.ovsdb import allocations, stalls, storage, tls
-from ovslab.workloads.ovsdb.driver import Driver, peak, step_metrics
+from ovslab.workloads.ovsdb import stalls, tls
+from ovslab.workloads.ovsdb.allocations import Allocations
 from ovslab.workloads.ovsdb.options import Options
+from ovslab.workloads.ovsdb.storage import Storage
 from ovslab.workloads.ovsdb.subjects import SUBJECTS
+from ovslab.workloads.step_trial import StepTrial
+from ovslab.workloads.step_workload import StepWorkload
 
 # Clients choose their rows' UUIDs from 2.13. Relays and --election-timer came with 2.16.
 _OLDEST_RELEASE = {"standalone": (2, 13), "backup": (2, 13), "clustered": (2, 16), "relay": (2, 16)}
 _SLOWEST_ROWS_PER_S = 100_000  # Where every operation of every client visits every row.
 
 
-class Ovsdb(InRounds, Options):
+# Their steps run in the order of subject, allocations, storage.
+_TRIALS = {name: type(name, (Storage, Allocations, one), {}) for name, one in SUBJECTS.items()}
+
+
+class Ovsdb(StepWorkload, Options):
     unit_of_work: ClassVar[str] = "operation"
-    takes_controllers = False
-    serial = True
+    size_option, main_metric = "operations", "db_cpu_ms"
     subject: Literal[
         "transactions",
         "queries",
@@ -42,21 +46,16 @@ class Ovsdb(InRounds, Options):
     def programs(self) -> tuple[str, ...]:  # type: ignore[override]
         return "ovsdb-server", "ovsdb-tool", "ovs-appctl", *SUBJECTS[self.subject].programs
 
-    def metrics(self) -> dict[str, Metric]:
-        subject = SUBJECTS[self.subject]
+    def trial_class(self) -> type[StepTrial]:
+        return _TRIALS[self.subject]
+
+    def trial_metrics(self) -> dict[str, Metric]:
         totals = {name: OF_THE_SWITCH[name] for name in ("db_cpu_ms", "db_peak_mb")}
-        own = (
-            totals | step_metrics(subject.steps) | dict(subject.metrics) | {"stalls": stalls.METRIC}
-        )
-        if self.allocations:
-            own["allocations"] = allocations.METRIC
-        if not self.storage:
-            return own
-        return own | {"live_peak_mb": peak("before the steps of storage")} | storage.metrics(self)
+        return totals | SUBJECTS[self.subject].metrics | {"stalls": stalls.METRIC}
 
     def longest_seconds(self) -> float:
         visits = self.rows * (self.operations + self.clients) * self.servers
-        return 300 + self.runs * len(SUBJECTS[self.subject].steps) * visits / _SLOWEST_ROWS_PER_S
+        return 300 + self.runs * len(self.all_steps()) * visits / _SLOWEST_ROWS_PER_S
 
     def check(self, experiment: Experiment, network: Network) -> None:
         if network.switches or network.hosts:
@@ -81,15 +80,3 @@ class Ovsdb(InRounds, Options):
             tls.require(installation)
         controller = experiment.controller.model_copy(update={"kind": "none"})
         return experiment.model_copy(update={"controller": controller})
-
-    def rounds(self, lab: Lab) -> Rounds:
-        db = Driver(lab, self)
-        with lab.sampling():
-            yield from SUBJECTS[self.subject].run(db)
-            live = db.peak_mb()
-            if self.allocations:
-                yield from allocations.count(db)
-            if self.storage:
-                db.add("live_peak_mb", live)
-                yield from storage.run(db)
-        return db.result()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ovslab.lab.lab import Lab
-from ovslab.lab.probe import Probe
+from ovslab.lab.net.probe import Probe
 from ovslab.openflow import wire
 from ovslab.workloads.ping.silence import loop_in
 
@@ -61,7 +61,7 @@ def _storm(lab: Lab, probes: list[Probe]) -> str | None:
 def _packet_ins(lab: Lab, crossings: Counter[str], warmup: int) -> Iterator[str]:
     if lab.observed.messages is None:
         return
-    seen, instances = lab.observed.messages[wire.PACKET_IN], lab.blueprint.controllers
+    seen, instances = lab.observed.messages[wire.PACKET_IN], lab.config.controllers
     skipping = [s for i in instances if i.spec.installs_flows is False for s in i.switches]
     expected = sum(crossings[switch] for switch in skipping)
     if seen < expected:
@@ -69,8 +69,8 @@ def _packet_ins(lab: Lab, crossings: Counter[str], warmup: int) -> Iterator[str]
             f"install_flows is false, but the controllers saw {seen} packet-ins where the pings "
             f"should have caused {expected}: flows carried some."
         )
-    has_other_causes = lab.blueprint.settings.arp == "dynamic" or any(
-        event.disrupts for event in lab.blueprint.events
+    has_other_causes = lab.config.settings.arp == "dynamic" or any(
+        event.disrupts for event in lab.config.events
     )
     has_learnt = warmup >= _LEARNING_PROBES and all(i.spec.installs_flows for i in instances)
     if seen and has_learnt and not has_other_causes:

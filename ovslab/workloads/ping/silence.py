@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from ovslab.drivers.prober import Prober
 from ovslab.errors import name_list
-from ovslab.lab.capture import Capture, Frame
 from ovslab.lab.lab import Lab
-from ovslab.lab.probe import packet_key
+from ovslab.lab.net.capture import Capture, Frame
+from ovslab.lab.net.probe import packet_key
 from ovslab.observers.capture import stages
 from ovslab.openflow import wire
-from ovslab.workloads.ping.prober import Prober
 
 _FOLLOW_SECONDS = 0.3
 _MOST_FRAMES_AT_A_PORT = 10  # Meanwhile, in a network in which nothing circles.
@@ -77,7 +77,7 @@ def _cause(lab: Lab, trail: _Trail, source: str, target: str) -> str:
     if not trail.asked_at:
         return f"The {packet} is dropped on its way. Check the flows with `ovslab shell`."
     cause = f"The controller gets the {packet} and does not send it on."
-    if lab.blueprint.settings.arp == "static":
+    if lab.config.settings.arp == "static":
         cause += " If it learns from ARP, as POX's l3_learning does, use lab.arp: dynamic."
     return f"{cause} If it needs time to find the links, set controller.settle."
 
@@ -131,7 +131,7 @@ def _follow(lab: Lab, prober: Prober, source: str, target: str) -> _Trail:
 
 
 def _on_the_channel(lab: Lab) -> Iterator[str]:
-    if lab.blueprint.controllers and lab.counted_every_message:
+    if lab.config.controllers and lab.counted_every_message:
         kinds = {"packet-ins": wire.PACKET_IN, "packet-outs": wire.PACKET_OUT}
         counts = lab.message_counts()
         listed = (f"{name} {counts[kind]:,}" for name, kind in kinds.items())

@@ -8,10 +8,11 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field
 
+from ovslab.drivers.prober import Prober, outage_ms
 from ovslab.errors import MeasureError
 from ovslab.importers.ping.log import PING_METRICS
 from ovslab.lab.lab import Lab
-from ovslab.lab.probe import Probe
+from ovslab.lab.net.probe import Probe
 from ovslab.results.metrics import OF_PINGS
 from ovslab.results.model import LOST_PROBE, Measurement, Metric, Samples, ends_in_an_outage
 from ovslab.schema import limits
@@ -19,20 +20,19 @@ from ovslab.schema.experiment import Experiment
 from ovslab.schema.model import Duration, Invalid, Text
 from ovslab.schema.network import Network
 from ovslab.units import format_duration
-from ovslab.workloads.base import InRounds, Rounds
+from ovslab.workloads.base import CpuUse, Workload
 from ovslab.workloads.command import background
 from ovslab.workloads.command.program import BackgroundProgram, declared_metrics, numbered
-from ovslab.workloads.ping.prober import Prober, outage_ms
 from ovslab.workloads.ping.proof import contradictions
 from ovslab.workloads.ping.silence import why_no_reply
 
 _BRIEF_COUNT = 7
-_LIGHT_INTERVAL = 0.01
+_IDLE_INTERVAL = 0.01
 _WARMUP_PAUSE = 0.01  # Lets a flow that one probe caused reach the datapath before the next.
 _FIRST_TRY, _RETRY = 1.0, 0.05
 
 
-class Ping(InRounds):
+class Ping(Workload):
     unit_of_work: ClassVar[str] = "ping"
     source: Text | None = Field(None, description="By default the first host.")
     target: Text | None = Field(None, description="By default the last host.")
@@ -70,8 +70,9 @@ class Ping(InRounds):
         return self.model_copy(update={"count": 2 * self.count})
 
     @property
-    def light(self) -> bool:
-        return not self.background and self.interval >= _LIGHT_INTERVAL * max(1, len(self.pairs))
+    def cpu_use(self) -> CpuUse:
+        is_slow = self.interval >= _IDLE_INTERVAL * max(1, len(self.pairs))
+        return "idle" if is_slow and not self.background else "many"
 
     @property
     def explainable(self) -> bool:
@@ -105,7 +106,7 @@ class Ping(InRounds):
                 message = f'the pings end after {pings}, and "{event.text}" is at {due}. Raise it.'
                 raise Invalid(message, "count")
 
-    def rounds(self, lab: Lab) -> Rounds:
+    def measure(self, lab: Lab) -> Measurement:
         pairs = self.host_pairs(lab.network)
         prober = Prober(lab, (source for source, _ in pairs), self.size)
         warmups = [
@@ -120,11 +121,10 @@ class Ping(InRounds):
         probes = lab.probes = []
         lab.turns.keep()  # The interval is part of the experiment, so no probe waits for a turn.
         with background.background(lab, self.background, pairs[0]) as load, lab.sampling():
-            moment = lab.turns.timetable(step=self.interval / len(pairs))
+            moment = lab.turns.slots(step=self.interval / len(pairs))
             for offset, pair in schedule:
                 prober.listen(moment(offset))
                 probes.append(prober.send(*pair, next(dscps)))
-                yield
             prober.listen(time.monotonic() + self.timeout, probes)
         trial = self._summarize(
             probes, [waits[0] for waits in warmups if waits], lab.events.start_ns
@@ -206,7 +206,7 @@ class Ping(InRounds):
         trial.work = len(probes)
         figures = {"outage_ms": [max(map(outage_ms, by_pair.values()))]}
         if first_ms:
-            figures["first_packet_ms"], trial.facts["first_packet_ms"] = first_ms, first_ms[0]
+            figures["first_packet_ms"] = first_ms
         extracted = {name for program in self.background for name in program.extract}
         trial.samples += (
             Samples(metric=name, values=figures[name]) for name in figures if name not in extracted

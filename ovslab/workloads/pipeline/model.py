@@ -4,9 +4,12 @@ Traffic is written as matches. What a match leaves open is random in each of its
 no rule depends on it, so a switch that wildcards well caches one flow for them all.
 """
 
-from collections.abc import Callable
+import random
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from ovslab.drivers import frames
+from ovslab.importers.rules.matches import Header
 from ovslab.lab.lab import Lab
 
 OUT = "output:2"
@@ -43,3 +46,16 @@ def mac(side: int, n: int) -> str:
 
 def routed_traffic(size: int) -> list[str]:
     return [f"{protocol(n)},nw_dst={network(n)}/24" for n in range(size)]
+
+
+@dataclass(frozen=True)
+class Load:
+    pipeline: Pipeline
+    frames: list[bytes]  # One microflow of each flow, then another of each, and so on.
+    lessons: list[bytes] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def frames_of(headers: Iterable[Header]) -> list[bytes]:
+    bits = random.Random(1).getrandbits
+    return [frames.build(header, frames.SHORTEST, bits).whole for header in headers]

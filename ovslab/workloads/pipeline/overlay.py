@@ -7,14 +7,14 @@ machines: each microflow has another outer TTL, source port, DF bit and choice o
 import ipaddress
 import struct
 
+from ovslab.drivers import bridges
+from ovslab.drivers.bridges import first_bridge, set_flows
+from ovslab.drivers.crossing import MARKER_RULE
+from ovslab.drivers.frames import summed
 from ovslab.importers.rules.matches import IPV4, UDP
+from ovslab.lab.daemons.tunnels import introduce_neighbour
 from ovslab.lab.lab import Lab
-from ovslab.lab.tunnels import introduce_neighbour
-from ovslab.workloads import bridges
-from ovslab.workloads.classifier.frames import summed
-from ovslab.workloads.crossing import MARKER_RULE
 from ovslab.workloads.pipeline.model import OUT, Pipeline, RandomBits, mac, network, routed_traffic
-from ovslab.workloads.steps import first_bridge, set_flows
 
 _BRIDGE, _PATCH = "overlay", 100
 _TUNNELS = ("geneve", "vxlan", "gre")  # Their ports are numbered from 1.

@@ -1,9 +1,9 @@
 """The pipeline of a switch with what its database can turn on: mirrors, sampling and a bond."""
 
+from ovslab.drivers import bridges
+from ovslab.drivers.bridges import first_bridge, set_flows
 from ovslab.lab.lab import Lab
-from ovslab.workloads import bridges
 from ovslab.workloads.pipeline.model import OUT, Pipeline, mac, network, routed_traffic
-from ovslab.workloads.steps import first_bridge, set_flows
 
 _BRIDGE, _PATCH, _MEMBERS = "bonded", 100, (110, 111)
 _SAMPLED_ONE_IN = 50

@@ -1,42 +1,32 @@
 """The ports workload: its options, its kinds of port, and the steps of a trial."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from ovslab.drivers.bridges import first_bridge
 from ovslab.lab.installation import Installation
 from ovslab.lab.lab import Lab
 from ovslab.lab.restarts import Restarts
-from ovslab.results.model import Metric
+from ovslab.results.model import Measurement
 from ovslab.schema.events import SWITCH
 from ovslab.schema.experiment import Experiment
 from ovslab.schema.model import Duration, Invalid
-from ovslab.workloads import steps
-from ovslab.workloads.base import Rounds
 from ovslab.workloads.rates import Count
+from ovslab.workloads.step_trial import IDLE, StepTrial, require
+from ovslab.workloads.step_workload import OnOneSwitch
+from ovslab.workloads.steps import Step
 
-_STEPS = {
-    "add": "add a port",
-    "change": "change a port",
-    "delete": "delete a port",
-    "populate": "add all ports",
-    "show": "show the ports",
-    "route": "follow a new route",
-    "foreign_route": "follow a route in another table",
-    "foreign_device": "follow a device that is no port",
-    "restart": "restart the switch",
-}
 _TUNNELS = ("geneve", "vxlan", "gre")
-_ROUTING_TABLES = {"route": "main", "foreign_route": "100"}  # By step.
-_FOREIGN = "foreign"
+_FOREIGN, _FOREIGN_TABLE = "foreign", "100"
 _ADDS_IN_A_RUN = 3  # The verdict waits for this step, and more samples cost less than more labs.
 
 
-class Ports(steps.OnOneSwitch):
+class Ports(OnOneSwitch):
+    size_option, main_metric, sends_frames = "ports", "add_cpu_ms", False
     unit_of_work: ClassVar[str] = "port"
-    serial: ClassVar[bool] = True
     ports: Annotated[Count, Field(ge=1, le=5000)] = 1000
     devices: Annotated[Count, Field(ge=0)] = Field(
         24, description="The ports that have a network device. The rest are tunnels and patches."
@@ -54,8 +44,8 @@ class Ports(steps.OnOneSwitch):
             raise Invalid("are more than the ports. Lower it.", "devices")
         return self
 
-    def metrics(self) -> dict[str, Metric]:
-        return steps.metrics_of(_STEPS) | steps.IDLE
+    def trial_class(self) -> type[StepTrial]:
+        return _Steps
 
     def longest_seconds(self) -> float:
         return self.idle + (self.runs + 2) * (30 + self.ports / 20 + self.routes / 100)
@@ -66,84 +56,105 @@ class Ports(steps.OnOneSwitch):
         lab = experiment.lab.model_copy(update={"patience": patience})
         return super().adapt(experiment.model_copy(update={"lab": lab}), installation)
 
-    def rounds(self, lab: Lab) -> Rounds:
-        timer = steps.Steps(lab)
-        for table in _ROUTING_TABLES.values():
-            _add_routes(lab, table, (f"10.{n >> 8}.{n & 255}.0/24" for n in range(self.routes)))
+
+class _Steps(StepTrial):
+    options: Ports
+
+    def __init__(self, lab: Lab, options: Ports) -> None:
+        super().__init__(lab, options)
+        self._bridge, self._newcomer = first_bridge(lab), f"p{options.ports}"
+        for table in ("main", _FOREIGN_TABLE):
+            self._add_routes(table, (f"10.{n >> 8}.{n & 255}.0/24" for n in range(options.routes)))
         lab.processes.run(["ip", "link", "add", _FOREIGN, "up", "type", "veth"])
-        timer.settle()
-        with lab.sampling():
-            yield from self._populate(lab, timer)
-            yield from timer.idle(self.idle)
-            for run in range(self.runs):
-                yield from self._change(lab, timer, run)
-            yield from self._restart(lab, timer)
-        return timer.measurement(work=self.ports)
+        self.settle()
+
+    def finish(self, result: Measurement) -> None:
+        result.work = self.options.ports
+
+    @Step("add all ports", once=True)
+    def populate(self) -> None:
+        words = [word for n in range(self.options.ports) for word in self._adding(n)]
+        self.lab.ovs.vsctl("set-fail-mode", self._bridge, "secure")  # No flood through the patches.
+        with self.work(tools=True):
+            self.lab.ovs.vsctl(*words, seconds=30 + self.options.ports / 20)
+
+    @Step("stay idle", needs=["populate"], once=True, timed=False, metrics=IDLE)
+    def idle(self) -> None:
+        self.stay_idle(self.options.idle)
+
+    @Step("add a port", needs=["populate", "delete"])
+    def add_(self) -> None:
+        for again in range(_ADDS_IN_A_RUN):
+            if again:
+                self.lab.ovs.vsctl("del-port", self._bridge, self._newcomer)
+                self.settle()
+            self._vsctl(*self._adding(self.options.ports))
+
+    @Step("change a port", needs=["add"])
+    def change(self) -> None:
+        self._vsctl("set", "Port", self._newcomer, f"tag={self.run + 1}")
+
+    @Step("show the ports", needs=["add"])
+    def show(self) -> None:
+        with self.work(tools=True):
+            self.lab.ovs.vsctl("show")
+            self.lab.ovs.ofctl("dump-ports", self._bridge)
+            described = self.lab.ovs.ofctl("dump-ports-desc", self._bridge)
+        _require_ports(described, self.options.ports + 1)
+
+    @Step("delete a port", needs=["add"])
+    def delete(self) -> None:
+        self._vsctl("del-port", self._bridge, self._newcomer)
+
+    @Step("follow a new route", needs=["populate"], size="routes")
+    def route(self) -> None:
+        self._add_a_route("main")
+
+    @Step("follow a route in another table", needs=["populate"], size="routes")
+    def foreign_route(self) -> None:
+        self._add_a_route(_FOREIGN_TABLE)
+
+    @Step("follow a device that is no port", needs=["populate"])
+    def foreign_device(self) -> None:
+        with self.work():
+            self.lab.processes.run(["ip", "link", "set", _FOREIGN, "mtu", str(1400 + self.run % 2)])
+
+    @Step("restart the switch", needs=["populate"], once=True)
+    def restart(self) -> None:
+        restarts = Restarts(self.lab)
+        with self.work():
+            restarts.stop(SWITCH, lambda: None, save_flows=True)
+            restarts.start(SWITCH, restore_flows=True)
+        _require_ports(self.lab.ovs.ofctl("dump-ports-desc", self._bridge), self.options.ports)
+
+    def _vsctl(self, *words: str) -> None:
+        with self.work(tools=True):
+            self.lab.ovs.vsctl(*words)
 
     def _settings(self, n: int) -> list[str]:
         """As on a node of OVN: tunnels to the other nodes, and patches between bridges."""
-        if n < self.devices:
+        devices, ports = self.options.devices, self.options.ports
+        if n < devices:
             return ["type=internal", f"external_ids:iface-id=port{n}"]
-        if n % 4 < 2 and self.devices <= n ^ 1 < self.ports and n < self.ports:
+        if n % 4 < 2 and devices <= n ^ 1 < ports and n < ports:
             return ["type=patch", f"options:peer=p{n ^ 1}"]
         remote = f"options:remote_ip=198.19.{n >> 8}.{n & 255}"
         return [f"type={_TUNNELS[n % 3]}", remote, "options:key=flow"]
 
-    def _adding(self, bridge: str, n: int) -> list[str]:
-        name = f"p{n}"
-        return ["--", "add-port", bridge, name, "--", "set", "Interface", name, *self._settings(n)]
+    def _adding(self, n: int) -> list[str]:
+        return [
+            *f"-- add-port {self._bridge} p{n} -- set Interface p{n}".split(),
+            *self._settings(n),
+        ]
 
-    def _populate(self, lab: Lab, timer: steps.Steps) -> Iterator[None]:
-        bridge = steps.first_bridge(lab)
-        words = [word for n in range(self.ports) for word in self._adding(bridge, n)]
-        lab.ovs.vsctl("set-fail-mode", bridge, "secure")  # Nothing may flood through the patches.
-        yield
-        with timer.timed("populate", tools=True):
-            lab.ovs.vsctl(*words, seconds=30 + self.ports / 20)
+    def _add_a_route(self, table: str) -> None:
+        with self.work():
+            self._add_routes(table, [f"198.19.{self.run >> 8}.{self.run & 255}"])
 
-    def _change(self, lab: Lab, timer: steps.Steps, run: int) -> Iterator[None]:
-        bridge, ovs, name = steps.first_bridge(lab), lab.ovs, f"p{self.ports}"
-        for again in range(_ADDS_IN_A_RUN):
-            if again:
-                yield
-                ovs.vsctl("del-port", bridge, name)
-                timer.settle()
-            yield
-            with timer.timed("add", tools=True):
-                ovs.vsctl(*self._adding(bridge, self.ports))
-        yield
-        with timer.timed("change", tools=True):
-            ovs.vsctl("set", "Port", name, f"tag={run + 1}")
-        yield
-        with timer.timed("show", tools=True):
-            ovs.vsctl("show")
-            ovs.ofctl("dump-ports", bridge)
-            described = ovs.ofctl("dump-ports-desc", bridge)
-        _require_ports(described, self.ports + 1)
-        yield
-        with timer.timed("delete", tools=True):
-            ovs.vsctl("del-port", bridge, name)
-        for step, table in _ROUTING_TABLES.items():
-            yield
-            with timer.timed(step):
-                _add_routes(lab, table, [f"198.19.{run >> 8}.{run & 255}"])
-        yield
-        with timer.timed("foreign_device"):
-            lab.processes.run(["ip", "link", "set", _FOREIGN, "mtu", str(1400 + run % 2)])
-
-    def _restart(self, lab: Lab, timer: steps.Steps) -> Iterator[None]:
-        yield
-        restarts = Restarts(lab)
-        with timer.timed("restart"):
-            restarts.stop(SWITCH, lambda: None, save_flows=True)
-            restarts.start(SWITCH, restore_flows=True)
-        _require_ports(lab.ovs.ofctl("dump-ports-desc", steps.first_bridge(lab)), self.ports)
+    def _add_routes(self, table: str, targets: Iterable[str]) -> None:
+        commands = "".join(f"route add {target} dev lo table {table}\n" for target in targets)
+        self.lab.processes.run(["ip", "-batch", "-"], commands)
 
 
 def _require_ports(described: str, count: int) -> None:
-    steps.require("working ports", len(re.findall(r"\d\(p\d+\):", described)), count)
-
-
-def _add_routes(lab: Lab, table: str, targets: Iterable[str]) -> None:
-    commands = "".join(f"route add {target} dev lo table {table}\n" for target in targets)
-    lab.processes.run(["ip", "-batch", "-"], commands)
+    require("working ports", len(re.findall(r"\d\(p\d+\):", described)), count)

@@ -6,12 +6,11 @@ import select
 import socket
 import struct
 import time
-from collections.abc import Generator
 from dataclasses import dataclass, field
 
 from ovslab.errors import MeasureError
-from ovslab.lab import linux
 from ovslab.lab.lab import Lab
+from ovslab.lab.sandbox import linux
 from ovslab.openflow import packets, wire
 from ovslab.openflow.session import Session
 from ovslab.workloads import rates
@@ -67,17 +66,15 @@ class Storm:
         self._port.bind((near.interface, 0))
         self._port.setblocking(False)
         self._headers = packets.udp_headers() + bytes(packets.PAYLOAD_BYTES - _STAMP.size)
-        self._clock = lab.turns.clock
+        self._turns = lab.turns
         self._next_number = self._first = self._first_marker = 0
         self._markers: set[int] = set()  # The numbers of frames that only test the queues.
         self._origin = self._emptied_at = 0.0
         linux.sharpen_timers()
 
-    def offer(
-        self, rate: float, seconds: float, timeout: float, windows: int = 1
-    ) -> Generator[None, None, Step]:
-        """Send at this rate, and wait for each frame that is not lost. Yields between windows."""
-        step, effort = Step(rate), rates.Effort(self._clock)
+    def offer(self, rate: float, seconds: float, timeout: float, windows: int = 1) -> Step:
+        """Send at this rate, and wait for each frame that is not lost. A window is a turn."""
+        step, effort = Step(rate), rates.Effort(self._turns.clock)
         self._first, self._markers = self._next_number, set()
         for window in range(1, windows + 1):
             self._origin = time.monotonic() - max(step.sending_seconds, step.receiving_seconds)
@@ -85,7 +82,7 @@ class Storm:
             step.busy_pct = effort.percent()
             self._wait_for_the_rest(step, timeout, _STRAGGLER_SECONDS * (window == windows))
             if window < windows:
-                yield
+                self._turns.next()
         return step
 
     def _send_for(self, step: Step, seconds: float) -> None:

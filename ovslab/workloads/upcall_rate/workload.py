@@ -15,7 +15,7 @@ from ovslab.schema.model import Invalid, as_list
 from ovslab.schema.network import Network
 from ovslab.stats.estimate import summarize
 from ovslab.workloads import rates as common
-from ovslab.workloads.base import InRounds, Rounds
+from ovslab.workloads.base import Workload
 from ovslab.workloads.rates import Count
 from ovslab.workloads.upcall_rate.storm import Step, Storm
 
@@ -25,7 +25,7 @@ _WARMUP_RATE, _WARMUP_SECONDS = 200, 0.1
 _Rate = Annotated[Count, Field(ge=1, le=10_000_000)]
 
 
-class UpcallRate(InRounds):
+class UpcallRate(Workload):
     unit_of_work: ClassVar[str] = "upcall"
     rates: Annotated[
         list[_Rate],
@@ -72,19 +72,19 @@ class UpcallRate(InRounds):
                 return host
         return None
 
-    def rounds(self, lab: Lab) -> Rounds:
+    def measure(self, lab: Lab) -> Measurement:
         storm = Storm(lab, str(self._source(lab.network)), common.VERSIONS[self.openflow])
-        warmup = yield from storm.offer(_WARMUP_RATE, _WARMUP_SECONDS, lab.processes.patience / 3)
+        warmup = storm.offer(_WARMUP_RATE, _WARMUP_SECONDS, lab.processes.patience / 3)
         if not warmup.received:
             raise MeasureError("the switch turns none of our frames into a packet-in.")
         steps: list[Step] = []
-        windows = math.ceil(self.duration / _WINDOW_IN_TURNS) if lab.turns.seat else 1
+        windows = math.ceil(self.duration / _WINDOW_IN_TURNS) if lab.turns.peer else 1
         with lab.sampling() as observed:
             for rate in self._climb(steps):
-                yield
+                lab.next_round()
                 # So that no step pays for revalidating the flows of the one before.
                 lab.ovs.purge_cache()
-                steps.append((yield from storm.offer(rate, self.duration, self.timeout, windows)))
+                steps.append(storm.offer(rate, self.duration, self.timeout, windows))
         result = self.summarize(sorted(steps, key=lambda step: step.asked))
         # Not its misses: past its flow limit, the netdev datapath counts upcalls as lost instead.
         hits = observed.switch_counters.get("datapath_hits", 0)
@@ -132,7 +132,6 @@ class UpcallRate(InRounds):
             ],
             work=received,
             counters={"sent": sent, "packet_in": received, "lost": sent - received},
-            facts={"packet_ins_per_s": top, "loss_free_per_s": loss_free},
             table=table,
             charts=[
                 chart(

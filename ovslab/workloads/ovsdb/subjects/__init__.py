@@ -1,5 +1,6 @@
 """A file for each part of OVSDB that an experiment can measure, with its steps."""
 
+from ovslab.workloads.ovsdb.driver import Driver
 from ovslab.workloads.ovsdb.subjects import (
     churn,
     idl,
@@ -13,15 +14,15 @@ from ovslab.workloads.ovsdb.subjects import (
     turnover,
 )
 
-SUBJECTS = {
-    "transactions": transactions.SUBJECT,
-    "queries": queries.SUBJECT,
-    "sets": sets.SUBJECT,
-    "references": references.SUBJECT,
-    "turnover": turnover.SUBJECT,
-    "monitors": monitors.SUBJECT,
-    "churn": churn.SUBJECT,
-    "idle": idle.SUBJECT,
-    "idl": idl.SUBJECT,
-    "recovery": recovery.SUBJECT,
+SUBJECTS: dict[str, type[Driver]] = {
+    "transactions": transactions.Transactions,
+    "queries": queries.Queries,
+    "sets": sets.Sets,
+    "references": references.References,
+    "turnover": turnover.Turnover,
+    "monitors": monitors.Monitors,
+    "churn": churn.Churn,
+    "idle": idle.Idle,
+    "idl": idl.Idl,
+    "recovery": recovery.Recovery,
 }

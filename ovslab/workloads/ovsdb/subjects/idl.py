@@ -1,17 +1,9 @@
 """The C client library, which every daemon of OVS and OVN uses, as ovs-vsctl exercises it."""
 
-import resource
-from collections.abc import Generator, Iterator
-from functools import partial
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ovslab.lab import linux
-from ovslab.results.model import Metric
-from ovslab.workloads import steps
-from ovslab.workloads.ovsdb import tables
-from ovslab.workloads.ovsdb.client import PATIENCE_SECONDS
-from ovslab.workloads.ovsdb.driver import Driver, Subject, Transaction, Turns, peak, step_metrics
-from ovslab.workloads.ovsdb.protocol import (
+from ovslab.drivers.ovsdb import (
     APART,
     Operation,
     insert,
@@ -22,17 +14,13 @@ from ovslab.workloads.ovsdb.protocol import (
     update,
     uuid,
 )
+from ovslab.drivers.ovsdb_client import PATIENCE_SECONDS
+from ovslab.lab.sandbox import linux
+from ovslab.workloads.ovsdb import tables
+from ovslab.workloads.ovsdb.driver import CLOSE_GUARD, Driver, Transaction, peak, step
+from ovslab.workloads.step_trial import memory_mb, require, tools_cpu
+from ovslab.workloads.steps import Step, cpu
 
-_STEPS = {
-    "fetch": "fetch and show the ports",
-    "fetch_shared": "fetch rows that several others refer to",
-    "list": "print a table",
-    "add": "add many ports",
-    "change": "change many ports",
-    "delete": "delete many ports",
-    "follow": "follow updates",
-    "follow_sets": "follow small changes to a large set",
-}
 _ROOT = "Open_vSwitch"
 _MEMBERS_PER_ROW, _OPERATIONS_PER_FOLLOWED_ONE = 10, 5
 # Commands that make ovs-vsctl replicate those columns.
@@ -47,37 +35,131 @@ _OF_SHARED = (
 _OF_SETS = "-- get NetFlow br0 active_timeout -- find NetFlow targets=none"
 
 
-def _metrics() -> dict[str, Metric]:
+def _of_client(
+    label: str, needs: Sequence[str] = (), size: str | None = None
+) -> Callable[[Callable[["Idl"], None]], Step]:
     """A step's own CPU time is the server's. The client's would vanish in their sum."""
-    usual = step_metrics(_STEPS)
-    client = {
-        f"{step}_client_cpu_ms": usual[f"{step}_cpu_ms"].model_copy(
-            update={"label": f"client's CPU to {label}"}
+
+    def declare(method: Callable[["Idl"], None]) -> Step:
+        name = method.__name__.rstrip("_")
+        metrics = {f"{name}_client_cpu_ms": cpu(label, CLOSE_GUARD, "client's ")}
+        if name.startswith("follow"):
+            metrics[f"{name}_client_peak_mb"] = peak(f"of a client to {label}")
+        return step(label, needs, size, metrics=metrics)(method)
+
+    return declare
+
+
+class Idl(Driver):
+    keeps_data, programs = False, ("ovs-vsctl",)
+
+    def begin(self) -> None:
+        self.serve(self.lab.ovs.installation.schema)
+        every = range(self.rows)
+        rows = []
+        for n in every:
+            named = {"name": f"p{n}", "external_ids": map_of({"iface-id": tables.name(n)})}
+            rows.append(insert("Interface", named | {"type": "internal", "ofport": n + 1}, n))
+            rows.append(insert("Port", named | {"interfaces": uuid(n)}, APART + n))
+        bridge = insert(
+            "Bridge", {"name": "br0", "ports": set_of(uuid(APART + n) for n in every)}, 0
         )
-        for step, label in _STEPS.items()
-    }
-    followed = {step: label for step, label in _STEPS.items() if step.startswith("follow")}
-    return client | {f"{s}_client_peak_mb": peak(f"of a client to {followed[s]}") for s in followed}
+        self.prepare([*rows, bridge, update(_ROOT, {"bridges": uuid(0)})])
+        addresses = set_of(map(tables.address, range(_MEMBERS_PER_ROW * self.rows)))
+        large = insert("NetFlow", {"targets": addresses}, APART)
+        self.prepare([large, update("Bridge", {"netflow": uuid(APART)})])
+        self.prepare(_sharing(every))
 
+    @_of_client("fetch and show the ports", size="rows")
+    def fetch(self) -> None:
+        require("ports that were shown", self._command("show").count(" Port "), self.rows)
 
-def _run(db: Driver) -> Turns:
-    db.serve(db.lab.ovs.installation.schema)
-    every = range(db.options.rows)
-    rows = []
-    for n in every:
-        named = {"name": f"p{n}", "external_ids": map_of({"iface-id": tables.name(n)})}
-        rows.append(insert("Interface", named | {"type": "internal", "ofport": n + 1}, n))
-        rows.append(insert("Port", named | {"interfaces": uuid(n)}, APART + n))
-    bridge = insert("Bridge", {"name": "br0", "ports": set_of(uuid(APART + n) for n in every)}, 0)
-    db.prepare([*rows, bridge, update(_ROOT, {"bridges": uuid(0)})])
-    addresses = set_of(map(tables.address, range(_MEMBERS_PER_ROW * db.options.rows)))
-    large = insert("NetFlow", {"targets": addresses}, APART)
-    db.prepare([large, update("Bridge", {"netflow": uuid(APART)})])
-    db.prepare(_sharing(every))
-    for run in range(db.options.runs):
-        yield from _commands(db, run)
-        yield from _follow(db, "follow", 2 * run + 1, _OF_PORTS, _port_changes(db, run))
-        yield from _follow(db, "follow_sets", 2 * run + 2, _OF_SETS, _set_changes(db))
+    @_of_client("fetch rows that several others refer to", size="rows")
+    def fetch_shared(self) -> None:
+        printed = self._command("--", *_OF_SHARED.split())
+        require("queues that were shown", printed.count("="), _SHARERS * self.rows)
+
+    @_of_client("print a table", size="rows")
+    def list_(self) -> None:
+        printed = self._command("--columns=name,ofport,external_ids", "list", "Interface")
+        require("interfaces that were listed", printed.count("iface-id"), self.rows)
+
+    @_of_client("add many ports", needs=["delete"])
+    def add_(self) -> None:
+        self._for_each_port("add-port br0 {}")
+
+    @_of_client("change many ports", needs=["add"])
+    def change(self) -> None:
+        self._for_each_port(f"set Port {{}} tag=1 external_ids:run={self.run}")
+        self.holds("Port", self.count, ["tag", "==", 1])
+
+    @_of_client("delete many ports", needs=["add"])
+    def delete(self) -> None:
+        self._for_each_port("del-port br0 {}")
+        self.has_members("Bridge", 0, ports=self.rows)
+
+    @_of_client("follow updates")
+    def follow(self) -> None:
+        changes: list[Transaction] = []
+        for first in range(self.count // _OPERATIONS_PER_FOLLOWED_ONE):
+            n = self.rows + first
+            port = [insert("Interface", {"name": f"p{n}"}, n)]
+            port.append(insert("Port", {"name": f"p{n}", "interfaces": uuid(n)}, APART + n))
+            named = {"external_ids": map_of({"iface-id": f"{self.run}-{n}"})}
+            changes += [
+                [*port, mutate("Bridge", ["ports", "insert", uuid(APART + n)])],
+                update("Interface", named, numbered(first + 1)),
+                mutate("Bridge", ["ports", "delete", uuid(APART + n)]),
+            ]
+        self._follow(2 * self.run + 1, _OF_PORTS, changes)
+
+    @_of_client("follow small changes to a large set")
+    def follow_sets(self) -> None:
+        """As to an address set of OVN's."""
+        changes: list[Transaction] = [
+            mutate("NetFlow", ["targets", verb, tables.name(n)])
+            for verb in ("insert", "delete")
+            for n in range(2 * self.count // _OPERATIONS_PER_FOLLOWED_ONE)
+        ]
+        self._follow(2 * self.run + 2, _OF_SETS, changes)
+
+    def _vsctl(self, *words: str) -> list[str | Path]:
+        program, socket = (
+            self.lab.ovs.installation.programs["ovs-vsctl"],
+            self.service.writer.socket,
+        )
+        return [program, f"--db=unix:{socket}", "--no-wait", "-vsyslog:off", *words]
+
+    def _command(self, *words: str) -> str:
+        before = tools_cpu()
+        with self.work():
+            printed = self.lab.processes.run(self._vsctl(*words), seconds=PATIENCE_SECONDS)
+        self.add(f"{self.step.name}_client_cpu_ms", 1e3 * (tools_cpu() - before))
+        return printed
+
+    def _for_each_port(self, command: str) -> None:
+        self._command(
+            *"".join(f" -- {command.format(f'new{n}')}" for n in range(self.count)).split()
+        )
+
+    def _follow(self, last: int, replicate: str, changes: list[Transaction]) -> None:
+        """While it waits for its condition, ovs-vsctl keeps its copy current, as a daemon does."""
+        argv = self._vsctl("wait-until", _ROOT, ".", f"next_cfg={last}", *replicate.split())
+        follower = self.lab.processes.start("ovs-vsctl", argv, essential=False)
+        pid, requests, replies = follower.popen.pid, self.requests(changes), []
+        self.settle(pid)
+        before = linux.cpu_seconds(pid)
+        with self.work():
+            for request in requests:  # One by one: it would take several in one cheaper pass.
+                replies.append(self.client.ask(request))
+                self.settle(pid)
+        self.affected(replies, sum(len(c) if isinstance(c, list) else 1 for c in changes))
+        self.add(f"{self.step.name}_client_cpu_ms", 1e3 * (linux.cpu_seconds(pid) - before))
+        self.add(f"{self.step.name}_client_peak_mb", memory_mb(pid, "VmHWM"))
+        self.prepare(update(_ROOT, {"next_cfg": last}))
+        self.lab.processes.wait_for(lambda: follower.popen.poll() is not None, PATIENCE_SECONDS)
+        if follower.popen.returncode != 0:
+            raise follower.blame("did not follow the database to its last change")
 
 
 def _sharing(every: range) -> list[Operation]:
@@ -91,95 +173,3 @@ def _sharing(every: range) -> list[Operation]:
         *(insert("Mirror", {"name": f"m{n}", "select_src_port": ports}, n) for n in mirrors),
         update("Bridge", {"mirrors": set_of(map(uuid, mirrors))}),
     ]
-
-
-def _vsctl(db: Driver, *words: str) -> list[str | Path]:
-    program, socket = db.lab.ovs.installation.programs["ovs-vsctl"], db.service.writer.socket
-    return [program, f"--db=unix:{socket}", "--no-wait", "-vsyslog:off", *words]
-
-
-def _ended_cpu_seconds() -> float:
-    ended = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return ended.ru_utime + ended.ru_stime
-
-
-def _commands(db: Driver, run: int) -> Turns:
-    rows, count = db.options.rows, db.options.operations
-
-    def command(step: str, *words: str) -> Generator[None, None, str]:
-        before = _ended_cpu_seconds()
-        vsctl = partial(db.lab.processes.run, _vsctl(db, *words), seconds=PATIENCE_SECONDS)
-        printed = yield from db.sample(step, vsctl)
-        db.add(f"{step}_client_cpu_ms", 1e3 * (_ended_cpu_seconds() - before))
-        return printed
-
-    def each(*words: str) -> Iterator[str]:
-        return (word.format(f"new{n}") for n in range(count) for word in ("--", *words))
-
-    printed = yield from command("fetch", "show")
-    steps.require("ports that were shown", printed.count(" Port "), rows)
-    printed = yield from command("fetch_shared", "--", *_OF_SHARED.split())
-    steps.require("queues that were shown", printed.count("="), _SHARERS * rows)
-    printed = yield from command("list", "--columns=name,ofport,external_ids", "list", "Interface")
-    steps.require("interfaces that were listed", printed.count("iface-id"), rows)
-    yield from command("add", *each("add-port", "br0", "{}"))
-    yield from command("change", *each("set", "Port", "{}", "tag=1", f"external_ids:run={run}"))
-    db.holds("Port", count, ["tag", "==", 1])
-    yield from command("delete", *each("del-port", "br0", "{}"))
-    db.has_members("Bridge", 0, ports=rows)
-
-
-def _port_changes(db: Driver, run: int) -> list[Transaction]:
-    rows, count = db.options.rows, db.options.operations // _OPERATIONS_PER_FOLLOWED_ONE
-    changes: list[Transaction] = []
-    for n in range(rows, rows + count):
-        port = [insert("Interface", {"name": f"p{n}"}, n)]
-        port.append(insert("Port", {"name": f"p{n}", "interfaces": uuid(n)}, APART + n))
-        changes += [
-            [*port, mutate("Bridge", ["ports", "insert", uuid(APART + n)])],
-            [
-                update(
-                    "Interface",
-                    {"external_ids": map_of({"iface-id": f"{run}-{n}"})},
-                    numbered(n - rows + 1),
-                )
-            ],
-            [mutate("Bridge", ["ports", "delete", uuid(APART + n)])],
-        ]
-    return changes
-
-
-def _set_changes(db: Driver) -> list[Transaction]:
-    """As to an address set of OVN's."""
-    return [
-        mutate("NetFlow", ["targets", verb, tables.name(n)])
-        for verb in ("insert", "delete")
-        for n in range(2 * db.options.operations // _OPERATIONS_PER_FOLLOWED_ONE)
-    ]
-
-
-def _follow(db: Driver, step: str, last: int, replicate: str, changes: list[Transaction]) -> Turns:
-    """While it waits for its condition, ovs-vsctl keeps its copy up to date, as a daemon does."""
-    argv = _vsctl(db, "wait-until", _ROOT, ".", f"next_cfg={last}", *replicate.split())
-    follower = db.lab.processes.start("ovs-vsctl", argv, essential=False)
-    pid = follower.popen.pid
-    requests, replies = db.requests(changes), []
-
-    def change() -> None:
-        for request in requests:  # One by one: it would take several in a single, cheaper pass.
-            replies.append(db.client.ask(request))
-            db.settle(pid)
-
-    db.settle(pid)
-    before = linux.cpu_seconds(pid)
-    yield from db.sample(step, change)
-    db.affected(step, replies, sum(len(c) if isinstance(c, list) else 1 for c in changes))
-    db.add(f"{step}_client_cpu_ms", 1e3 * (linux.cpu_seconds(pid) - before))
-    db.add(f"{step}_client_peak_mb", steps.memory_mb(pid, "VmHWM"))
-    db.prepare(update(_ROOT, {"next_cfg": last}))
-    db.lab.processes.wait_for(lambda: follower.popen.poll() is not None, PATIENCE_SECONDS)
-    if follower.popen.returncode != 0:
-        raise follower.blame("did not follow the database to its last change")
-
-
-SUBJECT = Subject(_run, _STEPS, _metrics(), keeps_data=False, programs=("ovs-vsctl",))

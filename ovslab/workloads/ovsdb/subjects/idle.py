@@ -5,15 +5,15 @@ import select
 import socket
 import time
 
+from ovslab.drivers.ovsdb import insert, request, update, uuid
+from ovslab.drivers.ovsdb_client import ask_all
 from ovslab.errors import MeasureError
 from ovslab.observers.resources import Usage
 from ovslab.results.model import Guard, Metric
 from ovslab.workloads.ovsdb import tables
-from ovslab.workloads.ovsdb.client import ask_all
-from ovslab.workloads.ovsdb.driver import Driver, Subject, Turns, heap
-from ovslab.workloads.ovsdb.protocol import insert, request, update, uuid
+from ovslab.workloads.ovsdb.driver import Driver, heap, step
 from ovslab.workloads.ovsdb.subjects.monitors import monitor
-from ovslab.workloads.steps import require
+from ovslab.workloads.step_trial import require
 
 _TIMER = Guard(threshold_pct=20, least=100)
 _METRICS = {
@@ -32,25 +32,28 @@ _PROBE_MS = 1000  # The shortest that OVS allows.
 _ROUND_SECONDS, _LONGEST_SECONDS, _SHORTEST_SECONDS = 0.01, 20, 2
 
 
-def _run(db: Driver) -> Turns:
-    """The silent client has a server to itself: any other wake-up could hide a missed timer."""
-    with contextlib.closing(_silent_client(db)) as silent:
-        db.serve()
-        db.load(map(tables.insert_item, range(db.options.rows)))
-        with db.crowd(db.options.clients) as crowd:
-            ask_all(crowd, monitor("monitor_cond_since", initial=False))
-            db.settle()
-            yield
-            yield from _wait(db, silent)
-            db.add("idle_mb", db.heap_mb())
-            # An idle cluster may have elected another leader, to which this is passed on.
-            db.prepare(update("Item", {"note": "awake"}, ["serial", "==", 0]))
-            db.service.catch_up()
-            require(
-                "clients still served",
-                sum(b"awake" in heard for heard in ask_all(crowd)),
-                len(crowd),
-            )
+class Idle(Driver):
+    keeps_data = False
+
+    @step("stay idle", size="clients", once=True, timed=False, metrics=_METRICS)
+    def idle(self) -> None:
+        """The silent client has a server to itself: any other wake-up could hide a missed timer."""
+        with contextlib.closing(_silent_client(self)) as silent:
+            self.load_items(self.rows)
+            with self.crowd(self.options.clients) as crowd:
+                ask_all(crowd, monitor("monitor_cond_since", initial=False))
+                self.settle()
+                self.lab.next_round()
+                _wait(self, silent)
+                self.add("idle_mb", self.heap_mb())
+                # An idle cluster may have elected another leader, to which this is passed on.
+                self.prepare(update("Item", {"note": "awake"}, ["serial", "==", 0]))
+                self.service.catch_up()
+                require(
+                    "clients still served",
+                    sum(b"awake" in heard for heard in ask_all(crowd)),
+                    len(crowd),
+                )
 
 
 def _silent_client(db: Driver) -> socket.socket:
@@ -62,7 +65,7 @@ def _silent_client(db: Driver) -> socket.socket:
     return socket.socket()
 
 
-def _wait(db: Driver, silent: socket.socket) -> Turns:
+def _wait(db: Driver, silent: socket.socket) -> None:
     """By the clock on the wall, so the two labs of a pair wait in the same seconds."""
     if not db.lab.processes.wait_for(lambda: silent.connect_ex(_ADDRESS) == 0):
         raise MeasureError("ovsdb-server does not listen on the TCP port that its database names.")
@@ -83,15 +86,12 @@ def _wait(db: Driver, silent: socket.socket) -> Turns:
                 seen.setdefault("probe_ms", elapsed)
             elif not message:
                 seen["drop_ms"] = elapsed
-        yield
+        db.lab.next_round()
     if "drop_ms" in seen and "probe_ms" not in seen:
         raise MeasureError("ovsdb-server dropped a silent client without probing it first.")
     for metric in ("probe_ms", "drop_ms"):
         db.add(metric, seen.get(metric, 1e3 * _LONGEST_SECONDS))
     cpu_ms = 1e3 * (db.daemons_cpu() - used)
-    db.count_cpu(cpu_ms)
+    db.total_cpu_ms += cpu_ms
     db.add("idle_cpu_ms", cpu_ms / seconds)
     db.add("idle_wakeups", sum(usage.figures()["wakeups"] for usage in usages) / seconds)
-
-
-SUBJECT = Subject(_run, {}, _METRICS, keeps_data=False)

@@ -1,48 +1,32 @@
 """Many clients that monitor a table: their first copy of it, its updates, and coming back."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Sequence
 from itertools import repeat
 from uuid import UUID
 
-from ovslab.workloads.ovsdb import tables
-from ovslab.workloads.ovsdb.client import Client, ask_all, checked, exchange
-from ovslab.workloads.ovsdb.driver import Driver, Subject, Turns, heap, peak, volume
-from ovslab.workloads.ovsdb.protocol import (
+from ovslab.drivers.ovsdb import (
     Condition,
+    Operation,
     delete,
     mutate,
     numbered,
     request,
     update,
 )
-from ovslab.workloads.steps import require
+from ovslab.drivers.ovsdb_client import Client, ask_all, checked, exchange
+from ovslab.workloads.ovsdb import tables
+from ovslab.workloads.ovsdb.driver import Driver, heap, peak, step, volume
+from ovslab.workloads.step_trial import require
 
-_STEPS = {
-    "connect": "greet new clients",
-    "snapshot": "send first copies by monitor",
-    "notify": "send updates by monitor",
-    "snapshot_cond": "send first copies by monitor_cond",
-    "notify_cond": "send updates by monitor_cond",
-    "snapshot_since": "send first copies by monitor_cond_since",
-    "notify_since": "send updates by monitor_cond_since",
-    "notify_bulk": "send one large update",
-    "unwatched": "commit what no client monitors",
-    "reconnect": "bring returning clients up to date",
-    "snapshot_where": "send each client its own rows",
-    "notify_where": "send each client its own updates",
-    "condition_change": "change the clients' conditions",
-    "clauses": "follow a condition of many clauses",
-    "add_clause": "add one clause at a time to a long condition",
-    "backlog": "commit while clients do not read",
-}
-_METRICS = {
-    "snapshot_peak_mb": peak("to send first copies"),
-    "monitoring_mb": heap("with clients monitoring"),
+_OF_SNAPSHOTS = {"snapshot_peak_mb": peak("to send first copies")}
+_OF_RESYNC = {"resync_mb": volume("size of what a client gets that left after a large update")}
+_OF_UPDATES = {
     "update_mb": volume("size of the updates"),
-    "reconnect_mb": volume("size of what returning clients get"),
-    "resync_mb": volume("size of what a client gets that left after a large update"),
+    "monitoring_mb": heap("with clients monitoring"),
 }
+_OF_RETURNS = {"reconnect_mb": volume("size of what returning clients get")}
 _NO_TRANSACTION = str(UUID(int=0))
 _TRANSACTION_ID = re.compile(rb'"params":\[0,"([-0-9a-f]{36})"')
 _MEGABYTE = 1024**2
@@ -64,19 +48,6 @@ def change_condition(where: Sequence[Condition]) -> bytes:
     return request("monitor_cond_change", 0, 0, {"Item": [{"where": where}]})
 
 
-def _run(db: Driver) -> Turns:
-    db.serve()
-    db.load(map(tables.insert_item, range(db.options.rows)))
-    steps = _Steps(db)
-    for _ in range(db.options.runs):
-        yield from steps.connect()
-        yield from steps.older_methods()
-        yield from steps.since()
-        yield from steps.conditions()
-        yield from steps.long_conditions()
-        yield from steps.backlog()
-
-
 def _received(clients: Iterable[Client], what: str, word: bytes, expected: int) -> list[bytes]:
     replies = [checked(client.take()) for client in clients]
     require(what, sum(reply.count(word) for reply in replies), expected)
@@ -87,35 +58,55 @@ def _last_transaction(updates: bytes) -> str:
     return str(_TRANSACTION_ID.findall(updates)[-1].decode())
 
 
-class _Steps:
-    def __init__(self, db: Driver) -> None:
-        self.db, self._stamps = db, 0
-        self.rows, self.count = db.options.rows, db.options.operations
-        self.clients = db.options.clients
+class Monitors(Driver):
+    def begin(self) -> None:
+        self.load_items(self.rows)
+        self._clients, self._stamps = self.options.clients, 0
+        self._connected = contextlib.ExitStack()
+
+    def end_run(self, is_last: bool) -> None:
+        self._connected.close()
+
+    def _gather(self, count: int) -> list[Client]:
+        """New clients, in place of those before. They stay for the steps that follow."""
+        self._connected.close()
+        self._crowd = self._connected.enter_context(self.crowd(count))
+        return self._crowd
 
     def _stamp(self) -> str:
         """A value that no row has had, by which its updates are counted."""
         self._stamps += 1
         return f"stamp-{self._stamps}-"
 
-    def _heard(self, crowd: list[Client], stamp: str, expected: int) -> list[bytes]:
-        """Clients read after the step, so that reading takes none of its time."""
-        self.db.service.catch_up()
-        exchange(dict.fromkeys(crowd, ()))
-        return _received(crowd, "updates that clients received", stamp.encode(), expected)
+    def _heard(self, stamp: str, expected: int) -> bytes:
+        """What the first client did. They read after the work, to take none of its time."""
+        self.service.catch_up()
+        exchange(dict.fromkeys(self._crowd, ()))
+        return _received(self._crowd, "updates that clients received", stamp.encode(), expected)[0]
 
-    def _notify(self, step: str, crowd: list[Client], expected: int) -> Turns:
+    def _notify(self, expected: int) -> bytes:
         stamp = self._stamp()
-        edits = (update("Item", {"note": stamp}, numbered(n)) for n in range(self.count))
-        yield from self.db.commit(step, edits, self.count)
-        self.updates = self._heard(crowd, stamp, expected)
+        self.commit(_noting(stamp, self.count), self.count)
+        return self._heard(stamp, expected)
 
-    def _fetch(self, step: str, crowd: list[Client], asking: Iterable[bytes], rows: int) -> Turns:
-        self.db.service.catch_up()
-        yield from self.db.send(step, {c: [one] for c, one in zip(crowd, asking, strict=False)})
-        _received(crowd, f"rows that clients received in {step}", b'"name":', rows)
+    def _fetch(self, crowd: list[Client], asking: Iterable[bytes], rows: int) -> None:
+        self.service.catch_up()
+        self.send({client: [one] for client, one in zip(crowd, asking, strict=False)})
+        _received(crowd, "rows that clients received", b'"name":', rows)
 
-    def connect(self) -> Turns:
+    def _few_fetch(self, method: str) -> None:
+        """To fetch the table costs far more than to follow it."""
+        few = self._gather(self._clients)[::_CLIENTS_PER_OLD_ONE]
+        self._fetch(few, repeat(monitor(method)), len(few) * self.rows)
+        ask_all([c for c in self._crowd if c not in few], monitor(method, initial=False))
+
+    def _followed(self, rows: int, shift: int = 0) -> int:
+        """How many of the first rows the clients follow all together, each in its zone."""
+        zones = ((client + shift) % tables.ZONES for client in range(self._clients))
+        return sum(len(range(zone, rows, tables.ZONES)) for zone in zones)
+
+    @step("greet new clients", size="clients")
+    def connect_(self) -> None:
         """As the IDL does, before it asks for any data."""
         greeting = [
             request("get_schema", "_Server"),
@@ -123,117 +114,118 @@ class _Steps:
             request("set_db_change_aware", True),
             request("get_schema", tables.DATABASE),
         ]
-
-        def visit() -> list[Client]:
-            crowd = [self.db.connect() for _ in range(self.clients)]
+        with self.work():
+            crowd = [self.connect() for _ in range(self._clients)]
             exchange(dict.fromkeys(crowd, greeting))
             for client in crowd:
                 client.close()
-            return crowd
+        _received(crowd, "schemas that clients received", b'"tables":', 2 * self._clients)
 
-        crowd = yield from self.db.sample("connect", visit)
-        _received(crowd, "schemas that clients received", b'"tables":', 2 * self.clients)
+    @step("send first copies by monitor", size="rows")
+    def snapshot(self) -> None:
+        self._few_fetch("monitor")
 
-    def older_methods(self) -> Turns:
-        """A few fetch the table, which costs far more than to follow it."""
-        for method, suffix in (("monitor", ""), ("monitor_cond", "_cond")):
-            with self.db.crowd(self.clients) as crowd:
-                few = crowd[::_CLIENTS_PER_OLD_ONE]
-                asking = monitor(method)
-                yield from self._fetch(
-                    f"snapshot{suffix}", few, repeat(asking), len(few) * self.rows
-                )
-                ask_all([c for c in crowd if c not in few], monitor(method, initial=False))
-                yield from self._notify(f"notify{suffix}", crowd, self.clients * self.count)
+    @step("send updates by monitor", needs=["snapshot"])
+    def notify(self) -> None:
+        self._notify(self._clients * self.count)
 
-    def since(self) -> Turns:
-        db, asking = self.db, monitor("monitor_cond_since")
-        with db.crowd(self.clients) as crowd:
-            db.peak_mb()
-            yield from self._fetch("snapshot_since", crowd, repeat(asking), len(crowd) * self.rows)
-            db.add("snapshot_peak_mb", db.peak_mb())
-            stamp = self._stamp()
-            yield from db.commit("notify_bulk", [update("Item", {"note": stamp})], self.rows)
-            self._resync(self._heard(crowd, stamp, self.clients * self.rows)[0])
-            db.prepare(delete("Wide"), tables.insert_wide(0))
-            edits = (mutate("Wide", ["c0", "+=", 1]) for _ in range(self.count))
-            yield from db.commit("unwatched", edits, self.count)
-            yield from self._notify("notify_since", crowd, self.clients * self.count)
-            db.add("update_mb", len(self.updates[0]) / _MEGABYTE)
-            db.add("monitoring_mb", db.heap_mb())
-        yield from self._reconnect(_last_transaction(self.updates[0]))
+    @step("send first copies by monitor_cond", size="rows")
+    def snapshot_cond(self) -> None:
+        self._few_fetch("monitor_cond")
 
-    def _resync(self, updates: bytes) -> None:
-        """It has missed nothing. But a history of bounded size may have let go of that update."""
-        with self.db.crowd(1) as (client,):
-            reply = client.ask(monitor("monitor_cond_since", since=_last_transaction(updates)))
-        self.db.add("resync_mb", len(reply) / _MEGABYTE)
+    @step("send updates by monitor_cond", needs=["snapshot_cond"])
+    def notify_cond(self) -> None:
+        self._notify(self._clients * self.count)
 
-    def _reconnect(self, last: str) -> Turns:
+    @step("send first copies by monitor_cond_since", size="rows", metrics=_OF_SNAPSHOTS)
+    def snapshot_since(self) -> None:
+        crowd = self._gather(self._clients)
+        self.peak_mb()
+        self._fetch(crowd, repeat(monitor("monitor_cond_since")), len(crowd) * self.rows)
+        self.add("snapshot_peak_mb", self.peak_mb())
+
+    @step("send one large update", needs=["snapshot_since"], size="rows", metrics=_OF_RESYNC)
+    def notify_bulk(self) -> None:
+        stamp = self._stamp()
+        self.commit([update("Item", {"note": stamp})], self.rows)
+        last = _last_transaction(self._heard(stamp, self._clients * self.rows))
+        # It has missed nothing. But a history of bounded size may have let go of that update.
+        with self.crowd(1) as (client,):
+            reply = client.ask(monitor("monitor_cond_since", since=last))
+        self.add("resync_mb", len(reply) / _MEGABYTE)
+
+    @step("commit what no client monitors", needs=["snapshot_since"])
+    def unwatched(self) -> None:
+        self.prepare(delete("Wide"), tables.insert_wide(0))
+        self.commit([mutate("Wide", ["c0", "+=", 1])] * self.count, self.count)
+
+    @step("send updates by monitor_cond_since", needs=["snapshot_since"], metrics=_OF_UPDATES)
+    def notify_since(self) -> None:
+        self._updates = self._notify(self._clients * self.count)
+        self.add("update_mb", len(self._updates) / _MEGABYTE)
+        self.add("monitoring_mb", self.heap_mb())
+
+    @step(
+        "bring returning clients up to date",
+        needs=["notify_since"],
+        size="clients",
+        metrics=_OF_RETURNS,
+    )
+    def reconnect(self) -> None:
         """Only a cluster and its relays keep a history. Others send the whole table again."""
-        db, stamp = self.db, self._stamp()
-        db.prepare(*(update("Item", {"note": stamp}, numbered(n)) for n in range(_MISSED)))
-        db.service.catch_up()
-        with db.crowd(self.clients) as crowd:
-            asking = [monitor("monitor_cond_since", since=last)]
-            yield from db.send("reconnect", dict.fromkeys(crowd, asking))
-            replies = _received(crowd, "missed updates", stamp.encode(), self.clients * _MISSED)
-        db.add("reconnect_mb", len(replies[0]) / _MEGABYTE)
+        self._connected.close()
+        self.prepare(*_noting(stamp := self._stamp(), _MISSED))
+        self.service.catch_up()
+        asking = [monitor("monitor_cond_since", since=_last_transaction(self._updates))]
+        self.send(dict.fromkeys(self._gather(self._clients), asking))
+        replies = _received(self._crowd, "missed updates", stamp.encode(), self._clients * _MISSED)
+        self.add("reconnect_mb", len(replies[0]) / _MEGABYTE)
 
-    def conditions(self) -> Turns:
-        def zone(client: int) -> list[Condition]:
-            return [["zone", "==", client % tables.ZONES]]
+    @step("send each client its own rows", size="rows")
+    def snapshot_where(self) -> None:
+        asking = (monitor("monitor_cond_since", _zone(n)) for n in range(self._clients))
+        self._fetch(self._gather(self._clients), asking, self._followed(self.rows))
 
-        def among(rows: int, shift: int = 0) -> int:
-            """How many of the first rows the clients follow, all together."""
-            zones = ((client + shift) % tables.ZONES for client in range(self.clients))
-            return sum(len(range(z, rows, tables.ZONES)) for z in zones)
+    @step("send each client its own updates", needs=["snapshot_where"])
+    def notify_where(self) -> None:
+        self._notify(self._followed(self.count))
 
-        with self.db.crowd(self.clients) as crowd:
-            yield from self._fetch(
-                "snapshot_where",
-                crowd,
-                (monitor("monitor_cond_since", zone(n)) for n in range(self.clients)),
-                among(self.rows),
-            )
-            yield from self._notify("notify_where", crowd, among(self.count))
-            yield from self._fetch(
-                "condition_change",
-                crowd,
-                (change_condition(zone(n + 1)) for n in range(self.clients)),
-                among(self.rows, shift=1),
-            )
+    @step("change the clients' conditions", needs=["snapshot_where"], size="rows")
+    def condition_change(self) -> None:
+        asking = (change_condition(_zone(n + 1)) for n in range(self._clients))
+        self._fetch(self._crowd, asking, self._followed(self.rows, shift=1))
 
-    def long_conditions(self) -> Turns:
-        with self.db.crowd(1) as (client,):
-            clauses = [
-                numbered(n) if n % 2 else ["name", "==", tables.name(n)]
-                for n in range(self.rows // 2)
-            ]
-            third = len(clauses) // 3
-            growing = [change_condition(clauses[:end]) for end in (2 * third, None)]
-            yield from self.db.send(
-                "clauses", {client: [monitor("monitor_cond", clauses[:third]), *growing]}, True
-            )
-            _received([client], "rows that the clauses chose", b'"name":', len(clauses))
-        # The server can look up `==`, but must try each of these on every row.
+    @step("follow a condition of many clauses", size="rows")
+    def clauses(self) -> None:
+        (client,), half = self._gather(1), range(self.rows // 2)
+        clauses = [numbered(n) if n % 2 else ["name", "==", tables.name(n)] for n in half]
+        third = len(clauses) // 3
+        growing = [change_condition(clauses[:end]) for end in (2 * third, None)]
+        self.send({client: [monitor("monitor_cond", clauses[:third]), *growing]}, one_by_one=True)
+        _received([client], "rows that the clauses chose", b'"name":', len(clauses))
+
+    @step("add one clause at a time to a long condition", size="rows")
+    def add_clause(self) -> None:
+        """The server can look up `==`, but must try each of these on every row."""
         tagged = [["tags", "includes", tables.address(n)] for n in range(_CLAUSES + _ADDED_CLAUSES)]
-        with self.db.crowd(1) as (client,):
-            client.ask(monitor("monitor_cond", tagged[:_CLAUSES]))
-            growing = [change_condition(tagged[: n + 1]) for n in range(_CLAUSES, len(tagged))]
-            yield from self.db.send("add_clause", {client: growing}, True)
-            _received([client], "rows that the added clauses chose", b'"name":', _ADDED_CLAUSES)
+        (client,) = self._gather(1)
+        client.ask(monitor("monitor_cond", tagged[:_CLAUSES]))
+        growing = [change_condition(tagged[: n + 1]) for n in range(_CLAUSES, len(tagged))]
+        self.send({client: growing}, one_by_one=True)
+        _received([client], "rows that the added clauses chose", b'"name":', _ADDED_CLAUSES)
 
-    def backlog(self) -> Turns:
+    @step("commit while clients do not read")
+    def backlog(self) -> None:
         """Their sockets fill, and the server must keep and merge what it owes them."""
-        db, stamp = self.db, self._stamp()
-        with db.crowd(self.clients) as crowd:
-            ask_all(crowd, monitor("monitor_cond", initial=False))
-            hot = range(_MISSED)
-            notes = [*(f"{n}{_FILLER}" for n in range(max(1, self.count // _MISSED))), stamp]
-            edits = (update("Item", {"note": note}, numbered(n)) for note in notes for n in hot)
-            yield from db.commit("backlog", edits, len(notes) * len(hot))
-            self._heard(crowd, stamp, self.clients * len(hot))
+        ask_all(self._gather(self._clients), monitor("monitor_cond", initial=False))
+        notes = [*(f"{n}{_FILLER}" for n in range(max(1, self.count // _MISSED))), self._stamp()]
+        self.commit((one for note in notes for one in _noting(note, _MISSED)), len(notes) * _MISSED)
+        self._heard(notes[-1], self._clients * _MISSED)
 
 
-SUBJECT = Subject(_run, _STEPS, _METRICS)
+def _noting(note: str, rows: int) -> list[Operation]:
+    return [update("Item", {"note": note}, numbered(n)) for n in range(rows)]
+
+
+def _zone(client: int) -> list[Condition]:
+    return [["zone", "==", client % tables.ZONES]]

@@ -1,148 +1,138 @@
 """A member of a cluster falls behind or dies, the leader leaves, and the quorum is lost."""
 
+import contextlib
 import re
 import signal
 import time
-from functools import partial
+from collections.abc import Iterator
 
+from ovslab.drivers.ovsdb import mutate, numbered, update
+from ovslab.drivers.ovsdb_client import PATIENCE_SECONDS
 from ovslab.errors import MeasureError
-from ovslab.lab.ovs import accepts
+from ovslab.lab.daemons.ovs import accepts
 from ovslab.results.model import Guard, Metric
-from ovslab.workloads.ovsdb import tables
-from ovslab.workloads.ovsdb.client import PATIENCE_SECONDS
-from ovslab.workloads.ovsdb.driver import Driver, Subject, Turns, peak
-from ovslab.workloads.ovsdb.protocol import mutate, numbered, update
+from ovslab.workloads.ovsdb.driver import Driver, peak, step
 from ovslab.workloads.ovsdb.service import Server
 
-_STEPS = {
-    "lag": "outrun a member, which then catches up",
-    "lag_snapshot": "bring back a member that needs a snapshot",
-    "rejoin": "bring back a member that died",
-}
-_METRICS = {
-    "lag_snapshot_peak_mb": peak("to send a member a snapshot"),
-    "hand_over_ms": Metric(
-        label="time without a leader when one exits",
-        unit="ms",
-        guard=Guard(threshold_pct=100, least=200),
-    ),
-    "leaderless_cpu_ms": Metric(
-        label="CPU per second without a quorum", unit="ms", guard=Guard(threshold_pct=100, least=20)
-    ),
-}
+_OF_SNAPSHOTS = {"lag_snapshot_peak_mb": peak("to send a member a snapshot")}
+_HAND_OVER = Metric(
+    label="time without a leader when one exits",
+    unit="ms",
+    guard=Guard(threshold_pct=100, least=200),
+)
+_LEADERLESS = Metric(
+    label="CPU per second without a quorum", unit="ms", guard=Guard(threshold_pct=100, least=20)
+)
 _SHORTEST_TIMER_MS = 100
 _CANDIDATE_SECONDS = 1.4  # A follower stands for election within its timer and one more second.
 _ROUND_SECONDS = 0.02
 
 
-def _run(db: Driver) -> Turns:
-    db.serve()
-    db.load(map(tables.insert_item, range(db.options.rows)))
-    member = db.service.reader
-    for run in range(db.options.runs):
-        for step, outrun in ("lag", _lag), ("lag_snapshot", _lag_snapshot), ("rejoin", _rejoin):
-            db.service.catch_up()
-            db.peak_mb()
-            note, oldest = f"{step} {run}", _oldest_entry(db, member)
-            # All in one turn, since a pair's labs may stop and continue programs between turns.
-            yield from db.sample(step, partial(outrun, db, member, note))
-            if outrun is _lag_snapshot:
-                db.add("lag_snapshot_peak_mb", db.peak_mb())
-                if _oldest_entry(db, member) == oldest:
-                    raise member.process.blame("caught up without a snapshot")
-            db.holds("Item", db.options.operations, ["note", "==", note])
-    yield from _hand_over(db)
-    yield from _lose_quorum(db)
+class Recovery(Driver):
+    keeps_data, fewest_members = False, 3
 
+    def begin(self) -> None:
+        self.load_items(self.rows)
+        self._member = self.service.reader
 
-def _write(db: Driver, note: str) -> None:
-    db.prepare(*(update("Item", {"note": note}, numbered(n)) for n in range(db.options.operations)))
+    @step("outrun a member, which then catches up")
+    def lag(self) -> None:
+        with self._outrunning():
+            self._member.process.popen.send_signal(signal.SIGSTOP)
+            self._write()
+            self._member.process.popen.send_signal(signal.SIGCONT)
+            self.service.catch_up()
 
+    @step("bring back a member that needs a snapshot", size="rows", metrics=_OF_SNAPSHOTS)
+    def lag_snapshot(self) -> None:
+        """One that was only stopped would find the missed entries in its socket."""
+        self.service.catch_up()
+        self.peak_mb()
+        oldest = self._status(self._member, "Log")  # A snapshot replaces the entries before it.
+        with self._outrunning():
+            self._member.stop()
+            self._write()
+            self.service.writer.appctl("ovsdb-server/compact")
+            self._bring_back()
+        self.add("lag_snapshot_peak_mb", self.peak_mb())
+        if self._status(self._member, "Log") == oldest:
+            raise self._member.process.blame("caught up without a snapshot")
 
-def _lag(db: Driver, member: Server, note: str) -> None:
-    member.process.popen.send_signal(signal.SIGSTOP)
-    _write(db, note)
-    member.process.popen.send_signal(signal.SIGCONT)
-    db.service.catch_up()
+    @step("bring back a member that died")
+    def rejoin(self) -> None:
+        with self._outrunning():
+            self._member.stop()
+            self._write()
+            self._bring_back()
 
+    @step(
+        "replace a leader that exits", once=True, timed=False, metrics={"hand_over_ms": _HAND_OVER}
+    )
+    def hand_over(self) -> None:
+        """It names its successor, so nobody waits for the election timer."""
+        leader = self._leader()
+        self.settle()
+        start = time.perf_counter()
+        self.service.retire(leader, gently=True)
+        self.service.catch_up()
+        self.add("hand_over_ms", 1e3 * (time.perf_counter() - start))
 
-def _lag_snapshot(db: Driver, member: Server, note: str) -> None:
-    """One that was only stopped would find the missed entries in its socket."""
-    member.stop()
-    _write(db, note)
-    db.service.writer.appctl("ovsdb-server/compact")
-    _bring_back(db, member)
+    @step("lose the quorum", once=True, timed=False, metrics={"leaderless_cpu_ms": _LEADERLESS})
+    def leaderless(self) -> None:
+        """By the clock on the wall, so the two labs of a pair wait in the same seconds."""
+        service, leader = self.service, self._leader()
+        survivor = next(server for server in service.servers if server is not leader)
+        leader.appctl("cluster/change-election-timer", service.database, str(_SHORTEST_TIMER_MS))
+        if not self.lab.processes.wait_for(
+            lambda: self._status(survivor, "Election timer") == str(_SHORTEST_TIMER_MS)
+        ):
+            raise survivor.process.blame("did not take the new election timer")
+        service.catch_up()  # A follower goes by the new timer from the leader's next word.
+        for server in [server for server in service.servers if server is not survivor]:
+            service.retire(server)
+        start, used = time.monotonic(), survivor.cpu_seconds()
+        while (seconds := time.monotonic() - start) < _CANDIDATE_SECONDS:
+            time.sleep(_ROUND_SECONDS)
+            self.lab.next_round()
+        self.add("leaderless_cpu_ms", 1e3 * (survivor.cpu_seconds() - used) / seconds)
+        if self._status(survivor, "Role") != "candidate":
+            raise survivor.process.blame("does not stand for election, though it has no leader")
 
+    def _leader(self) -> Server:
+        for server in self.service.servers:
+            if self._status(server, "Role") == "leader":
+                return server
+        raise MeasureError("the cluster has no leader.")
 
-def _rejoin(db: Driver, member: Server, note: str) -> None:
-    member.stop()
-    _write(db, note)
-    _bring_back(db, member)
+    def _status(self, server: Server, key: str) -> str | None:
+        status = server.appctl("cluster/status", self.service.database)
+        found = re.search(rf"^{key}: \[?(\w+)", status, re.MULTILINE)
+        return found[1] if found else None
 
+    def _bring_back(self) -> None:
+        """It hears of the leader only with a heartbeat or a commit, so we keep committing."""
 
-def _bring_back(db: Driver, member: Server) -> None:
-    """It hears of the leader only with a heartbeat or a commit, so we keep committing."""
+        member = self._member
 
-    def knows_leader() -> bool:
-        db.prepare(mutate("Item", ["count", "+=", 1], numbered(0)))
-        return accepts(member.control) and _status(db, member, "Leader") != "unknown"
+        def knows_leader() -> bool:
+            self.prepare(mutate("Item", ["count", "+=", 1], numbered(0)))
+            return accepts(member.control) and self._status(member, "Leader") != "unknown"
 
-    member.start()
-    if not db.lab.processes.wait_for(knows_leader, PATIENCE_SECONDS):
-        raise member.process.blame("did not find its cluster again")
-    db.service.catch_up()
+        member.start()
+        if not self.lab.processes.wait_for(knows_leader, PATIENCE_SECONDS):
+            raise member.process.blame("did not find its cluster again")
+        self.service.catch_up()
 
+    @contextlib.contextmanager
+    def _outrunning(self) -> Iterator[None]:
+        """All in one turn, since a pair's labs may stop and continue programs between turns."""
+        self._note = f"{self.step.name} {self.run}"
+        self.service.catch_up()
+        with self.work():
+            yield
+        self.holds("Item", self.count, ["note", "==", self._note])
 
-def _oldest_entry(db: Driver, server: Server) -> str | None:
-    """Of its log. A snapshot replaces those before it."""
-    return _status(db, server, "Log")
-
-
-def _hand_over(db: Driver) -> Turns:
-    """A leader that exits names its successor, so nobody waits for the election timer."""
-    service = db.service
-    leader = _leader(db)
-    db.settle()
-    yield
-    start = time.perf_counter()
-    service.retire(leader, gently=True)
-    service.catch_up()
-    db.add("hand_over_ms", 1e3 * (time.perf_counter() - start))
-
-
-def _lose_quorum(db: Driver) -> Turns:
-    """By the clock on the wall, so the two labs of a pair wait in the same seconds."""
-    service, leader = db.service, _leader(db)
-    survivor = next(server for server in service.servers if server is not leader)
-    yield
-    leader.appctl("cluster/change-election-timer", service.database, str(_SHORTEST_TIMER_MS))
-    if not db.lab.processes.wait_for(
-        lambda: _status(db, survivor, "Election timer") == str(_SHORTEST_TIMER_MS)
-    ):
-        raise survivor.process.blame("did not take the new election timer")
-    service.catch_up()  # A follower goes by the new timer from the leader's next word.
-    for server in [server for server in service.servers if server is not survivor]:
-        service.retire(server)
-    start, used = time.monotonic(), survivor.cpu_seconds()
-    while (seconds := time.monotonic() - start) < _CANDIDATE_SECONDS:
-        time.sleep(_ROUND_SECONDS)
-        yield
-    db.add("leaderless_cpu_ms", 1e3 * (survivor.cpu_seconds() - used) / seconds)
-    if _status(db, survivor, "Role") != "candidate":
-        raise survivor.process.blame("does not stand for election, though it has no leader")
-
-
-def _leader(db: Driver) -> Server:
-    for server in db.service.servers:
-        if _status(db, server, "Role") == "leader":
-            return server
-    raise MeasureError("the cluster has no leader.")
-
-
-def _status(db: Driver, server: Server, key: str) -> str | None:
-    status = server.appctl("cluster/status", db.service.database)
-    found = re.search(rf"^{key}: \[?(\w+)", status, re.MULTILINE)
-    return found[1] if found else None
-
-
-SUBJECT = Subject(_run, _STEPS, _METRICS, keeps_data=False, fewest_members=3)
+    def _write(self) -> None:
+        self.prepare(
+            *(update("Item", {"note": self._note}, numbered(n)) for n in range(self.count))
+        )

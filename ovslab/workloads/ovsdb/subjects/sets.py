@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from ovslab.workloads.ovsdb import tables
-from ovslab.workloads.ovsdb.client import checked
-from ovslab.workloads.ovsdb.driver import Driver, Subject, Turns, heap
-from ovslab.workloads.ovsdb.protocol import (
+from ovslab.drivers.ovsdb import (
     Operation,
     insert,
     map_of,
@@ -16,20 +13,11 @@ from ovslab.workloads.ovsdb.protocol import (
     set_of,
     update,
 )
-from ovslab.workloads.steps import require
+from ovslab.drivers.ovsdb_client import checked
+from ovslab.workloads.ovsdb import tables
+from ovslab.workloads.ovsdb.driver import Driver, heap, step
+from ovslab.workloads.step_trial import require
 
-_STEPS = {
-    "set_add": "add to a set of strings",
-    "set_remove": "remove from a monitored set of strings",
-    "number_set": "add to and remove from a set of numbers",
-    "map_add": "add to a map",
-    "map_remove": "remove from a map",
-    "beside": "update a column beside a set",
-    "includes": "look for members of a set",
-    "merge": "add and remove many members at once",
-    "rewrite": "write a whole set",
-    "read": "read a whole set",
-}
 # The rows of the table Bag. Each has one large column, so that a step pays for no other.
 _STRINGS, _NUMBERS, _PAIRS = range(3)
 _STRINGS_PER_PAIR, _OPERATIONS_PER_SLOW_ONE = 4, 2
@@ -39,65 +27,80 @@ def _change(bag: int, verb: str, members: Any) -> Operation:
     return mutate("Bag", [("strings", "numbers", "pairs")[bag], verb, members], numbered(bag))
 
 
-def _run(db: Driver) -> Turns:
-    size = db.options.rows
-    names = [tables.name(n) for n in range(size)]
-    pairs = dict.fromkeys(names[::_STRINGS_PER_PAIR], "value")
-    db.serve()
-    db.prepare(
-        insert("Bag", {"strings": set_of(names)}, _STRINGS),
-        insert("Bag", {"numbers": set_of(range(0, 2 * size, 2))}, _NUMBERS),
-        insert("Bag", {"pairs": map_of(pairs)}, _PAIRS),
-    )
-    db.add("loaded_mb", db.heap_mb())
-    for run in range(db.options.runs):
-        yield from _members(db, len(pairs), is_proven=run > 0)
-        yield from _whole(db, names)
+class Sets(Driver):
+    metrics = {"loaded_mb": heap("with the sets loaded")}
 
+    def begin(self) -> None:
+        self._names = [tables.name(n) for n in range(self.rows)]
+        self._pairs = dict.fromkeys(self._names[::_STRINGS_PER_PAIR], "value")
+        self._new = [tables.name(n) for n in range(self.rows, self.rows + self.count)]
+        self._fewer = self._new[::_OPERATIONS_PER_SLOW_ONE]
+        self.serve()
+        self.prepare(
+            insert("Bag", {"strings": set_of(self._names)}, _STRINGS),
+            insert("Bag", {"numbers": set_of(range(0, 2 * self.rows, 2))}, _NUMBERS),
+            insert("Bag", {"pairs": map_of(self._pairs)}, _PAIRS),
+        )
+        self.add("loaded_mb", self.heap_mb())
 
-def _members(db: Driver, pairs: int, is_proven: bool) -> Turns:
-    """Reading a set back takes longer than the steps, so only the first run does."""
-    size, count = db.options.rows, db.options.operations
-    new = [tables.name(n) for n in range(size, size + count)]
-    fewer = new[::_OPERATIONS_PER_SLOW_ONE]
+    def _has(self, bag: int, **sizes: int) -> None:
+        """Reading a set back takes longer than the steps, so only the first run does."""
+        if not self.run:
+            self.has_members("Bag", bag, **sizes)
 
-    def has(bag: int, **sizes: int) -> None:
-        if not is_proven:
-            db.has_members("Bag", bag, **sizes)
+    @step("add to a set of strings", needs=["set_remove"])
+    def set_add(self) -> None:
+        self.commit((_change(_STRINGS, "insert", name) for name in self._new), self.count)
 
-    yield from db.commit("set_add", (_change(_STRINGS, "insert", name) for name in new), count)
-    with db.crowd(1) as (watcher,):
-        wanted = {"Bag": [{"columns": ["strings"], "select": {"initial": False}}]}
-        watcher.ask(request("monitor_cond", tables.DATABASE, 0, wanted))
-        removals = (_change(_STRINGS, "delete", name) for name in new)
-        yield from db.commit("set_remove", removals, count)
-        db.service.catch_up()
-        require("members reported as removed", watcher.ask().count(b'"name-'), count)
-    odd = [2 * (n * size // len(fewer)) + 1 for n in range(len(fewer))]
-    both = (_change(_NUMBERS, verb, n) for verb in ("insert", "delete") for n in odd)
-    yield from db.commit("number_set", both, 2 * len(odd))
-    has(_NUMBERS, numbers=size)
-    additions = (_change(_PAIRS, "insert", map_of({name: "value"})) for name in fewer)
-    yield from db.commit("map_add", additions, len(fewer))
-    has(_PAIRS, pairs=pairs + len(fewer))
-    yield from db.commit("map_remove", (_change(_PAIRS, "delete", k) for k in fewer), len(fewer))
-    has(_PAIRS, pairs=pairs)
-    edits = (update("Bag", {"count": n + 1}, numbered(_STRINGS)) for n in range(count))
-    yield from db.commit("beside", edits, count)
-    having = (["strings", "includes", tables.name(max(1, n))] for n in range(count))
-    yield from db.commit("includes", (select("Bag", c, columns=["count"]) for c in having), count)
+    @step("remove from a monitored set of strings", needs=["set_add"])
+    def set_remove(self) -> None:
+        with self.crowd(1) as (watcher,):
+            wanted = {"Bag": [{"columns": ["strings"], "select": {"initial": False}}]}
+            watcher.ask(request("monitor_cond", tables.DATABASE, 0, wanted))
+            self.commit((_change(_STRINGS, "delete", name) for name in self._new), self.count)
+            self.service.catch_up()
+            require("members reported as removed", watcher.ask().count(b'"name-'), self.count)
 
+    @step("add to and remove from a set of numbers")
+    def number_set(self) -> None:
+        count = len(self._fewer)
+        odd = [2 * (n * self.rows // count) + 1 for n in range(count)]
+        self.commit((_change(_NUMBERS, v, n) for v in ("insert", "delete") for n in odd), 2 * count)
+        self._has(_NUMBERS, numbers=self.rows)
 
-def _whole(db: Driver, names: list[str]) -> Turns:
-    size = len(names)
-    many = set_of(tables.name(n) for n in range(size, size + size // 10))
-    yield from db.commit("merge", [_change(_STRINGS, v, many) for v in ("insert", "delete")], 2)
-    names[0] += "+"
-    rewritten = update("Bag", {"strings": set_of(names)}, numbered(_STRINGS))
-    yield from db.commit("rewrite", [rewritten], 1)
-    reading = select("Bag", numbered(_STRINGS), columns=["strings"])
-    yield from db.send("read", {db.client: db.requests([reading])})
-    require("members that were read", checked(db.client.take()).count(b'"name-'), size)
+    @step("add to a map", needs=["map_remove"])
+    def map_add(self) -> None:
+        additions = [_change(_PAIRS, "insert", map_of({name: "value"})) for name in self._fewer]
+        self.commit(additions, len(additions))
+        self._has(_PAIRS, pairs=len(self._pairs) + len(additions))
 
+    @step("remove from a map", needs=["map_add"])
+    def map_remove(self) -> None:
+        self.commit((_change(_PAIRS, "delete", key) for key in self._fewer), len(self._fewer))
+        self._has(_PAIRS, pairs=len(self._pairs))
 
-SUBJECT = Subject(_run, _STEPS, {"loaded_mb": heap("with the sets loaded")})
+    @step("update a column beside a set")
+    def beside(self) -> None:
+        edits = (update("Bag", {"count": n + 1}, numbered(_STRINGS)) for n in range(self.count))
+        self.commit(edits, self.count)
+
+    @step("look for members of a set")
+    def includes(self) -> None:
+        having = (["strings", "includes", tables.name(max(1, n))] for n in range(self.count))
+        self.commit((select("Bag", where, columns=["count"]) for where in having), self.count)
+
+    @step("add and remove many members at once", size="rows")
+    def merge(self) -> None:
+        many = set_of(tables.name(self.rows + n) for n in range(self.rows // 10))
+        self.commit([_change(_STRINGS, verb, many) for verb in ("insert", "delete")], 2)
+
+    @step("write a whole set", size="rows")
+    def rewrite(self) -> None:
+        self._names[0] += "+"
+        self.commit([update("Bag", {"strings": set_of(self._names)}, numbered(_STRINGS))], 1)
+
+    @step("read a whole set", size="rows")
+    def read_(self) -> None:
+        reading = select("Bag", numbered(_STRINGS), columns=["strings"])
+        self.send({self.client: self.requests([reading])})
+        require("members that were read", checked(self.client.take()).count(b'"name-'), self.rows)

@@ -3,9 +3,7 @@
 It writes little else, so the steps of `storage` show the cost of a long log of differences.
 """
 
-from ovslab.workloads.ovsdb import tables
-from ovslab.workloads.ovsdb.driver import Driver, Subject, Turns, heap
-from ovslab.workloads.ovsdb.protocol import (
+from ovslab.drivers.ovsdb import (
     APART,
     Operation,
     insert,
@@ -14,10 +12,12 @@ from ovslab.workloads.ovsdb.protocol import (
     set_of,
     uuid,
 )
+from ovslab.workloads.ovsdb import tables
+from ovslab.workloads.ovsdb.driver import Driver, heap, step
 
-_STEPS = {"arrive": "add ports to large groups", "leave": "take ports out of large groups"}
 # A switch holds its ports by strong references, a group by weak ones, and a set their addresses.
 _SWITCH, _GROUP, _ADDRESSES = range(APART, APART + 3)
+_MEMORY = {"turned_over_mb": heap("after the turnover")}
 
 
 def _port(n: int) -> Operation:
@@ -32,23 +32,31 @@ def _membership(verb: str, n: int) -> list[Operation]:
     ]
 
 
-def _run(db: Driver) -> Turns:
-    size, count = db.options.rows, db.options.operations
-    ports = set_of(map(uuid, range(size)))
-    db.serve()
-    db.prepare(
-        [*map(_port, range(size)), insert("Owner", {"children": ports}, _SWITCH)],
-        insert("Owner", {"members": ports}, _GROUP),
-        insert("Bag", {"strings": set_of(map(tables.address, range(size)))}, _ADDRESSES),
-    )
-    for first in range(0, db.options.runs * count, count):
-        oldest = range(first, first + count)
-        arrivals = ([_port(size + n), *_membership("insert", size + n)] for n in oldest)
-        yield from db.commit("arrive", arrivals, 4 * count)
-        yield from db.commit("leave", (_membership("delete", n) for n in oldest), 3 * count)
-    db.add("turned_over_mb", db.heap_mb())
-    db.holds("Child", size)
-    db.has_members("Owner", _GROUP, members=size)
+class Turnover(Driver):
+    def begin(self) -> None:
+        every = range(self.rows)
+        ports = set_of(map(uuid, every))
+        self.serve()
+        self.prepare(
+            [*map(_port, every), insert("Owner", {"children": ports}, _SWITCH)],
+            insert("Owner", {"members": ports}, _GROUP),
+            insert("Bag", {"strings": set_of(map(tables.address, every))}, _ADDRESSES),
+        )
 
+    def _oldest(self) -> range:
+        return range(self.run * self.count, (self.run + 1) * self.count)
 
-SUBJECT = Subject(_run, _STEPS, {"turned_over_mb": heap("after the turnover")})
+    @step("add ports to large groups", needs=["leave"])
+    def arrive(self) -> None:
+        new = (self.rows + n for n in self._oldest())
+        self.commit(([_port(n), *_membership("insert", n)] for n in new), 4 * self.count)
+
+    @step("take ports out of large groups", needs=["arrive"], metrics=_MEMORY)
+    def leave(self) -> None:
+        self.commit((_membership("delete", n) for n in self._oldest()), 3 * self.count)
+
+    def end_run(self, is_last: bool) -> None:
+        if is_last:
+            self.add("turned_over_mb", self.heap_mb())
+            self.holds("Child", self.rows)
+            self.has_members("Owner", _GROUP, members=self.rows)

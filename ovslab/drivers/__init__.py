@@ -1,0 +1,1 @@
+"""What workloads send with: frames, pings, OpenFlow and OVSDB."""

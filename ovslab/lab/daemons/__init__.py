@@ -1,0 +1,1 @@
+"""The programs that a lab keeps running: OVS, and the controllers."""

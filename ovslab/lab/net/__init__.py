@@ -1,0 +1,1 @@
+"""A lab's hosts and links: their names, shaping, delay and captures."""

@@ -1,0 +1,1 @@
+"""Loads and checks experiments and suites, which all commands take."""

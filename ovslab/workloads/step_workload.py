@@ -1,0 +1,97 @@
+"""A workload that is a list of steps, of which a user may choose some."""
+
+from abc import abstractmethod
+from typing import Annotated, ClassVar, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from ovslab.drivers import crossing
+from ovslab.errors import MeasureError, suggest
+from ovslab.lab.installation import Installation
+from ovslab.lab.lab import Lab
+from ovslab.results.model import Measurement, Metric
+from ovslab.schema.experiment import Experiment
+from ovslab.schema.model import Invalid, as_list
+from ovslab.schema.network import Network
+from ovslab.workloads import rates
+from ovslab.workloads.base import CpuUse, Workload
+from ovslab.workloads.step_trial import StepTrial
+from ovslab.workloads.steps import Step, choose, declared_in, metrics_of
+
+_Names = Annotated[list[str], BeforeValidator(as_list, json_schema_input_type=str | list[str])]
+
+
+class StepWorkload(Workload):
+    takes_controllers: ClassVar[bool] = False
+    size_option: ClassVar[str]  # It gives the size of the steps that name no other.
+    main_metric: ClassVar[str]  # Judged by default, unless its step is left out.
+    steps: _Names = Field([], description="Run only these, and those that they need.")
+    without: _Names = Field([], description="Leave these steps out, and those that need them.")
+
+    @abstractmethod
+    def trial_class(self) -> type[StepTrial]:
+        """It declares the steps."""
+
+    def all_steps(self) -> list[Step]:
+        return declared_in(self.trial_class(), self)
+
+    def chosen_steps(self) -> list[Step]:
+        return choose(self.all_steps(), self.steps, self.without)
+
+    def whole(self) -> Self:
+        return self.model_copy(update={"steps": [], "without": []})
+
+    @model_validator(mode="after")
+    def _steps_exist(self) -> Self:
+        names = [step.name for step in self.all_steps()]
+        for key in ("steps", "without"):
+            for name in sorted(set(getattr(self, key)) - set(names)):
+                raise Invalid(f'no step "{name}". {suggest(name, names)}', key)
+        if not metrics_of(self.chosen_steps()):
+            key = "without" if self.without else "steps"
+            raise Invalid("leaves no step that measures anything. Name others.", key)
+        return self
+
+    def trial_metrics(self) -> dict[str, Metric]:
+        """Those that belong to no single step."""
+        return {}
+
+    def metrics(self) -> dict[str, Metric]:
+        metrics, main = metrics_of(self.chosen_steps()) | self.trial_metrics(), self.main_metric
+        return {main: metrics[main], **metrics} if main in metrics else metrics
+
+    @property
+    def cpu_use(self) -> CpuUse:
+        return "one"
+
+    def measure(self, lab: Lab) -> Measurement:
+        return self.trial_class()(lab, self).measure(self.chosen_steps(), getattr(self, "runs", 1))
+
+
+class OnOneSwitch(StepWorkload):
+    """It programs the topology's first switch itself."""
+
+    usual_topology: ClassVar[str | None] = "single"
+    sends_frames: ClassVar[bool] = True
+    oldest_release: ClassVar[tuple[int, int]] = (2, 12)
+
+    def check(self, experiment: Experiment, network: Network) -> None:
+        if not network.switches:
+            raise Invalid("needs a switch. Remove `topology`.", "kind")
+        if experiment.controller.kind not in ("auto", "none") or experiment.controllers:
+            raise Invalid("runs without a controller. Remove `controller`.", "kind")
+        if self.sends_frames:
+            crossing.check_path(network)
+
+    def adapt(self, experiment: Experiment, installation: Installation) -> Experiment:
+        if () < installation.release < (oldest := self.oldest_release):
+            raise MeasureError(
+                f"{self.kind} needs OVS {oldest[0]}.{oldest[1]} or later, and {installation.label} "
+                f"is {installation.version}."
+            )
+        experiment = rates.with_protocols(experiment, *(f"1.{minor}" for minor in range(6)))
+        # Cached flows must outlast the other lab's turns.
+        config = {"max-idle": "600000"} | experiment.ovs.other_config
+        ovs = experiment.ovs.model_copy(update={"other_config": config})
+        controller = experiment.controller.model_copy(update={"kind": "none"})
+        return experiment.model_copy(update={"ovs": ovs, "controller": controller})
