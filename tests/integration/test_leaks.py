@@ -1,4 +1,4 @@
-"""`ovs.find_leaks` on the system's OVS. test_profile has a planted leak."""
+"""`ovs.find_leaks` on the system's OVS. test_profile has a leak in a real build."""
 
 import os
 import subprocess
@@ -15,11 +15,37 @@ from tests.support.repos import History
 FIND = "ovs.find_leaks=true"
 
 
+LOSE = """#include <stdlib.h>
+#include <string.h>
+__attribute__((constructor)) void lose_some(void) {
+    for (int i = 0; i < 100; i++) memset(malloc(4000), 1, 4000);
+}"""
+
+
+def built(folder, files):
+    history = History(folder / "repo")
+    history.commit(files=files)
+    variables = os.environ | {"OVSLAB_OUT": str(folder)}
+    subprocess.run(["sh", "build.sh"], cwd=history.path, env=variables, check=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def leaky(tmp_path_factory):
+    """The system's OVS, both of whose daemons lose memory as they start."""
+    folder = tmp_path_factory.mktemp("leaky")
+    library = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", folder / "lose.so"]
+    subprocess.run(library, input=LOSE, text=True, check=True)
+    preload = f'export LD_PRELOAD="$LD_PRELOAD {folder}/lose.so"'
+    return built(folder, {f"src/{name}.sh": preload for name in ("ovs-vswitchd", "ovsdb-server")})
+
+
 @pytest.mark.parametrize("plan", load_suite("leaks").plans, ids=lambda plan: plan.name)
-def test_each_search_of_the_suite_ends_in_a_count(plan):
-    trial = lone_trial(Side(plan, Installation.find()))
+def test_each_search_of_the_suite_finds_a_planted_leak(plan, leaky):
+    trial = lone_trial(Side(plan, Installation.find(leaky)))
     assert trial.problems == []
-    assert trial.values("leak_sites") == [len(trial.leaks)]
+    daemons = {site.partition(":")[0] for site in trial.leaks if "lose_some" in site}
+    assert daemons == {"ovsdb-server", *["ovs-vswitchd"] * bool(plan.network.switches)}
 
 
 def test_daemons_that_events_restart_are_searched_too():
@@ -30,9 +56,6 @@ def test_daemons_that_events_restart_are_searched_too():
 
 
 def test_a_daemon_that_was_not_searched_is_no_all_clear(tmp_path):
-    history = History(tmp_path / "repo")
-    history.commit(files={"src/ovs-vswitchd.sh": "unset LD_PRELOAD"})
-    variables = os.environ | {"OVSLAB_OUT": str(tmp_path)}
-    subprocess.run(["sh", "build.sh"], cwd=history.path, env=variables, check=True)
+    built(tmp_path, {"src/ovs-vswitchd.sh": "unset LD_PRELOAD"})
     trial = trial_of("datapath_miss", *QUICK, FIND, ovs=tmp_path)
     assert "was not searched for leaks" in trial.first_problem

@@ -9,41 +9,20 @@ import pytest
 from tests.support.browser import in_browser
 from tests.support.cli import ovslab, ovslab_json, sets
 from tests.support.planted import drowsy_switch
-from tests.support.repos import BUILD_COMMAND, DebianHistory, History, needs_debian_source
+from tests.support.repos import BUILD_COMMAND, History, needs_debian_source
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("CI") and not (shutil.which("perf") and shutil.which("heaptrack_print")),
     reason="needs perf and heaptrack: run `scripts/setup profile`",
 )
 PINGS = sets("workload.count=30", "workload.interval=20ms")
-INLINED = "static inline __attribute__((always_inline)) void"
-SPIN = f"""{INLINED}
-audit_packet_out(void)
-{{
-    for (long long end = time_usec() + 500; time_usec() < end;) {{ }}
-}}
-static void keep_copy(void) {{ memset(xmalloc(65536), 1, 65536); }}
-"""
-COUNT = f"{INLINED} ct_audit(void) {{ for (volatile int i = 0; i < 50000; i++) {{ }} }}\n"
-
-
-@pytest.fixture(scope="module")
-def planted(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("profile")
-    history = DebianHistory(folder / "ovs")
-    history.plant(
-        "ofproto/ofproto.c", "handle_packet_out", "audit_packet_out(); keep_copy();", SPIN
-    )
-    history.plant("lib/conntrack.c", "conn_not_found", "ct_audit();", COUNT)
-    sides = ["--base", f"{history.path}@{history.first}", "--head", f"{history.path}@WORKTREE"]
-    return history, [*sides, "--cflags=-O0", "--cache", folder / "cache", "--profile"]
 
 
 @needs_debian_source
 @pytest.mark.timeout(900)
 def test_names_a_spin_and_a_leak_on_the_packet_out_path(planted):
     history, flags = planted
-    more = ["--out", "out", "--markdown", "pr.md"]
+    more = ["--profile", "--out", "out", "--markdown", "pr.md"]
     result = ovslab_json("ab", "upcall_latency", *flags, *PINGS, *more, code=1)
     profile = result["profile"]
     assert (profile["cause"], profile["notes"]) == ("work", [])
@@ -72,7 +51,7 @@ def test_names_a_spin_and_a_leak_on_the_packet_out_path(planted):
 @pytest.mark.timeout(900)
 def test_switch_churn_tells_which_message_leaks(planted):
     few = sets("workload.operations=50", "workload.runs=1")
-    result = ovslab_json("ab", "switch_churn", *planted[1][:-1], *few, code=1)
+    result = ovslab_json("ab", "switch_churn", *planted[1], *few, code=1)
     growths = [row for row in result["judged"] if "growth" in row["metric"]]
     leaking = {row["metric"] for row in growths if row["head"] - row["base"] > 1}
     assert leaking == {"packet_out_growth_mb", "learn_growth_mb"}, "both send packet-outs"
@@ -85,7 +64,7 @@ def test_switch_churn_tells_which_message_leaks(planted):
 @pytest.mark.timeout(900)
 def test_a_search_for_leaks_names_the_function_that_loses_memory(planted):
     few = sets("ovs.find_leaks=true", "workload.count=2", "workload.interval=20ms")
-    result = ovslab_json("ab", "upcall_latency", *planted[1][:-1], *few, "--out", "out", code=1)
+    result = ovslab_json("ab", "upcall_latency", *planted[1], *few, "--out", "out", code=1)
     assert (result["metric"], result["base"]["typical"]) == ("leak_sites", 0)
     named = "Only the head's ovs-vswitchd leaks what it allocates in keep_copy < handle_packet_out"
     assert result["explanation"]["sentence"].startswith(named)
@@ -97,7 +76,7 @@ def test_a_search_for_leaks_names_the_function_that_loses_memory(planted):
 @pytest.mark.timeout(900)
 def test_names_a_spin_in_conntrack(planted):
     small = sets("workload.connections=200", "workload.nat_ports=100", "workload.zones=4")
-    profile = ovslab_json("ab", "conntrack", *planted[1], *small, code=1)["profile"]
+    profile = ovslab_json("ab", "conntrack", *planted[1], "--profile", *small, code=1)["profile"]
     first = profile["functions"][0]
     assert (profile["cause"], first["name"], first["file"]) == (
         "work",

@@ -51,7 +51,9 @@ def test_the_gateway_takes_and_sends_every_kind_of_tunnel():
     few = ["workload.flows=32", "workload.microflows=1", "workload.runs=1"]
     trial = trial_of("megaflows_overlay", *few)
     assert trial.values("megaflows") == [32 + 3], "and one to strip each kind's header"
-    assert 1 <= trial.values("neighbour_requests")[0] <= 300
+    (requests,) = trial.values("neighbour_requests")
+    if Installation.find().release[:2] <= (3, 1):
+        assert requests == 100, "one for each frame, where later releases limit them"
 
 
 def test_a_users_dump_as_the_pipeline():
@@ -92,7 +94,17 @@ def test_ports():
 
 
 def test_varied_flows_that_ovs_ofctl_cannot_tell_from_their_text_are_counted():
-    trial = trial_of("table_varied", "workload.flows=110")
     # Ten flows match on nw_frag=no, whose mask was misread until 3.5 and its backports.
-    possible = [10] if Installation.find().release <= (3, 1, 0) else [0, 10]
-    assert trial.values("needless_changes")[0] in possible
+    if (3, 1, 0) < (release := Installation.find().release) < (3, 5):
+        pytest.skip("this release may or may not have the fix for nw_frag")
+    trial = trial_of("table_varied", "workload.flows=110")
+    assert trial.values("needless_changes") == [10 if release < (3, 5) else 0]
+
+
+def test_a_step_runs_alone_and_at_another_size():
+    few, many = (
+        trial_of("conntrack", "workload.steps=nat", f"workload.connections={count}")
+        for count in (100, 8000)
+    )
+    assert not few.values("new_cpu_ms") and not few.values("flush_cpu_ms")
+    assert sum(many.values("nat_cpu_ms")) > 5 * sum(few.values("nat_cpu_ms"))

@@ -1,5 +1,6 @@
 """Suites under ab, bisect and history, on builds whose tools are slowed by a planted sleep."""
 
+import json
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -8,8 +9,8 @@ import pytest
 import ovslab
 from tests.support.browser import in_browser
 from tests.support.cli import ovslab as cli
-from tests.support.cli import ovslab_json
-from tests.support.repos import BUILD_COMMAND, History
+from tests.support.cli import ovslab_json, sets
+from tests.support.repos import BUILD_COMMAND, History, needs_debian_source
 
 BUILDING = ["--build-command", BUILD_COMMAND, "--cache", "cache"]
 SLOW_TOOL = {"src/ovs-appctl.sh": "sleep 0.1"}
@@ -123,9 +124,16 @@ def test_bisect_searches_with_the_experiment_that_moved(repo):
     assert ovslab.load_result("out").outcome == "found"
     for page in in_browser(Path("out/report.html")):
         assert culprit[:9] in page.inner_text("h1")
-    journals = {path: path.read_text() for path in Path("out").rglob("journal.jsonl")}
-    assert culprit[:9] in cli(*command, *BUILDING, "--out", "out").stdout
-    assert journals == {path: path.read_text() for path in journals}, "it measured again"
+
+    def trials():
+        return {p: p.read_text().count('"measured"') for p in Path("out").rglob("journal.jsonl")}
+
+    journals = trials()
+    saved = json.loads(Path("out/result.json").read_text())
+    Path("out/result.json").write_text(json.dumps(saved | {"finished": False}))
+    again = ovslab_json(*command, *BUILDING, "--out", "out")
+    assert (again["path"], again["culprits"][0]["commit"]) == (result["path"], culprit)
+    assert journals == trials(), "it measured again"
 
 
 def test_history_reports_a_regression_once(repo):
@@ -140,3 +148,40 @@ def test_history_reports_a_regression_once(repo):
         page.get_by_role("link", name="tool").click()
         assert culprit[:9] in page.inner_text("main")
     assert ovslab_json(*command, code=0)["trials"] == 0
+
+
+@needs_debian_source
+@pytest.mark.timeout(900)
+def test_a_suite_finds_a_fault_that_is_planted_in_real_builds(planted):
+    Path("mine.yaml").write_text(
+        "experiments:\n"
+        "  - {experiment: table_bundled, set: {workload.flows: 1000, workload.steps: add}}\n"
+        "  - {experiment: conntrack, set: {workload.connections: 400, workload.steps: new}}\n"
+        "  - ovsdb_sets\n"
+    )
+    table = ovslab_json("ab", "mine.yaml", *planted[1], code=1)
+    calm, slow, database = table["comparisons"]
+    assert (slow["verdict"], slow["metric"]) == ("regression", "new_cpu_ms") and slow["ratio"] > 2
+    assert calm["verdict"] != "regression" and len(calm["head"]["figures"]) >= 3
+    assert database["verdict"] == "same" and "the same on both sides" in database["skipped"]
+
+
+NO_DUMP = {"src/ovs-ofctl.sh": 'case " $* " in *" dump-ports "*) exit 1;; esac'}
+FEW_PORTS = sets("workload.ports=4", "workload.devices=1", "workload.routes=1", "workload.runs=1")
+
+
+def test_a_step_that_the_base_cannot_do_is_left_out_and_the_others_count(repo):
+    repo.commit(files=NO_DUMP)
+    slow_port = 'case "$*" in *"add-port s1 p4 "*) timeout 0.2 sh -c "while :; do :; done";; esac'
+    repo.commit(files={"src/ovs-ofctl.sh": None, "src/ovs-vsctl.sh": f"{slow_port} || true"})
+    result = ab(*FEW_PORTS, "--set", "workload.steps=[add, show]", suite="ports", code=1)
+    assert (result["verdict"], result["metric"]) == ("regression", "add_cpu_ms")
+    assert not [one for one in result["judged"] if one["metric"].startswith("show")]
+    assert result["base"]["broken"] == result["head"]["broken"] == 0
+    assert [text for text in result["warnings"] if text.startswith("The step show is not measured")]
+
+
+def test_a_step_that_only_the_head_cannot_do_fails(repo):
+    repo.commit(files=NO_DUMP)
+    result = ab(*FEW_PORTS, "--set", "workload.steps=show", suite="ports", code=3)
+    assert "HEAD does not run: in the step show, ovs-ofctl failed" in result["failure"]

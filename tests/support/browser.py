@@ -1,5 +1,7 @@
 """Opens a report in Chromium and holds it to what every page must be."""
 
+import atexit
+import functools
 import shutil
 
 from playwright.sync_api import sync_playwright
@@ -8,6 +10,14 @@ from ovslab.render import flame
 
 unopened = []
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+
+
+@functools.cache
+def _browser(chromium):
+    """One for all tests, since it takes longer to start than to check a page."""
+    playwright = sync_playwright().start()
+    atexit.register(playwright.stop)
+    return playwright.chromium.launch(executable_path=chromium, args=_FLAGS)
 
 
 def in_browser(file):
@@ -22,9 +32,7 @@ def in_browser(file):
         return
     assert file.stat().st_size < (2_000_000 if 'class="flame"' in file.read_text() else 1_000_000)
     faults, requests = [], []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=_FLAGS)
-        page = browser.new_page(viewport={"width": 390, "height": 760})
+    with _browser(chromium).new_page(viewport={"width": 390, "height": 760}) as page:
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("request", lambda request: requests.append(request.url))
@@ -41,4 +49,3 @@ def in_browser(file):
         page.emulate_media(color_scheme="dark")
         assert page.evaluate(background) != light
         yield page
-        browser.close()
