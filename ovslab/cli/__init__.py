@@ -12,7 +12,7 @@ from ovslab.errors import Exit, OvslabError
 
 COMMANDS = (
     *("run", "ab", "compare", "bisect", "history", "report", "shell"),
-    *("list", "new", "check", "import", "schema", "doctor", "cache", "cluster"),
+    *("list", "show", "new", "check", "import", "schema", "doctor", "cache", "cluster"),
 )
 
 

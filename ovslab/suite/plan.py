@@ -302,7 +302,8 @@ def _checked(
         with document.blaming("judge"):
             least = entry.least and _least(entry.least, metrics[metric], index)
         experiment.judge[index] = entry.model_copy(update={"metric": metric, "least": least})
-    experiment.judge[:] = [entry for entry in experiment.judge if entry.metric in measured]
+    instead = [e.model_copy(update={"metric": next(iter(measured))}) for e in experiment.judge[:1]]
+    experiment.judge[:] = [e for e in experiment.judge if e.metric in measured] or instead
     if experiment.upcalls and "upcalls" not in metrics:
         raise document.error("needs a switch. Add `topology: single`.", "upcalls")
     return Plan(name, document, experiment, network, workload, bounds, settings, pox)

@@ -10,7 +10,7 @@ from ovslab.schema.experiment import Experiment
 from ovslab.schema.model import Model
 from ovslab.schema.network import Network
 
-# "idle" nearly all the time, to a timetable; "one" program at a time; or "many" at once.
+# "idle" nearly all the time, sending in slots; "one" program at a time; or "many" at once.
 CpuUse = Literal["idle", "one", "many"]
 
 

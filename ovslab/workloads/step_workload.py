@@ -1,7 +1,7 @@
 """A workload that is a list of steps, of which a user may choose some."""
 
 from abc import abstractmethod
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -38,6 +38,15 @@ class StepWorkload(Workload):
     def chosen_steps(self) -> list[Step]:
         return choose(self.all_steps(), self.steps, self.without)
 
+    def step_table(self) -> list[dict[str, Any]]:
+        """A row for each step that it runs."""
+        names, rows = {step.name for step in self.all_steps()}, []
+        for step in self.chosen_steps():
+            option, needs = step.size or self.size_option, [n for n in step.needs if n in names]
+            size = f"{option}={getattr(self, option)}"
+            rows.append({"name": step.name, "does": step.label, "size": size, "needs": needs})
+        return rows
+
     def whole(self) -> Self:
         return self.model_copy(update={"steps": [], "without": []})
 
@@ -57,8 +66,9 @@ class StepWorkload(Workload):
         return {}
 
     def metrics(self) -> dict[str, Metric]:
-        metrics, main = metrics_of(self.chosen_steps()) | self.trial_metrics(), self.main_metric
-        return {main: metrics[main], **metrics} if main in metrics else metrics
+        metrics = metrics_of(self.chosen_steps()) | self.trial_metrics()
+        first = [self.main_metric, *(f"{name}_cpu_ms" for name in self.steps)]
+        return {name: metrics[name] for name in first if name in metrics} | metrics
 
     @property
     def cpu_use(self) -> CpuUse:

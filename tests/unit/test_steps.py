@@ -13,6 +13,7 @@ from ovslab.workloads import rates
 from ovslab.workloads.step_trial import StepTrial
 from ovslab.workloads.step_workload import StepWorkload
 from ovslab.workloads.steps import Step, choose, declared_in, metrics_of
+from tests.support.cli import ovslab, ovslab_json
 
 
 class Door(StepTrial):
@@ -108,7 +109,8 @@ def test_every_need_and_size_of_our_own_steps_exists():
 def test_the_judge_falls_to_a_step_that_is_run():
     plan = load_plan("conntrack", ["workload.steps=nat"])
     assert next(iter(plan.metrics)) == "nat_cpu_ms" and "new_cpu_ms" not in plan.metrics
-    assert plan.experiment.judge == []
+    assert plan.spec["judge"] == [{"metric": "nat_cpu_ms", "threshold": "40%"}]
+    assert next(iter(load_plan("ports", ["workload.steps=route"]).metrics)) == "route_cpu_ms"
     assert plan.fingerprint != load_plan("conntrack").fingerprint
 
 
@@ -124,3 +126,13 @@ def test_a_wrong_choice_of_steps_is_explained(keys, message):
     Path("x.yaml").write_text(f"workload:\n  kind: conntrack\n  {keys}\n")
     with pytest.raises(InputError, match=message):
         load_plan("x.yaml")
+
+
+def test_show_lists_the_chosen_steps_with_their_sizes():
+    chosen = ["--set", "workload.steps=route", "--set", "workload.routes=7"]
+    (experiment,) = ovslab_json("show", "ports", *chosen)["experiments"]
+    assert [(s["name"], s["size"], s["needs"]) for s in experiment["steps"]] == [
+        ("populate", "ports=1000", []),
+        ("route", "routes=7", ["populate"]),
+    ]
+    assert "follow a new route" in ovslab("show", "ports").stdout
