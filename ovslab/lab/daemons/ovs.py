@@ -67,6 +67,7 @@ class Ovs:
     def offer_tools(self) -> None:
         """Put this build's programs first on the path of all that the lab starts from now on."""
         TOOLS_FOLDER.mkdir()
+        RUN_FOLDER.mkdir()  # ovs-testcontroller needs it, and starts before the switch.
         programs = self.installation.programs
         folders = {path.parent for path in programs.values()}
         beside = (path for folder in folders for path in folder.glob("ovs[-d]*"))
@@ -76,7 +77,6 @@ class Ovs:
         os.environ["PATH"] = os.pathsep.join([str(TOOLS_FOLDER), os.environ["PATH"]])
 
     def start(self, cpus: Sequence[int]) -> None:
-        RUN_FOLDER.mkdir()
         usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(usual, min(most, _DESCRIPTORS)), most))
         for name in ("OVS_RUNDIR", "OVS_LOGDIR", "OVS_DBDIR", "OVS_SYSCONFDIR"):
