@@ -56,7 +56,7 @@ def test_the_switch_keeps_its_cpus_when_sampling_begins_and_ends():
     Path("own.py").write_text(
         "import os, ovslab\n"
         "class Own(ovslab.Workload):\n"
-        "    cpu_use = 'idle'\n"
+        "    cpu_use = property(lambda self: 'idle')\n"
         "    def metrics(self): return {'cpus': ovslab.Metric(label='CPUs', unit='')}\n"
         "    def longest_seconds(self): return 5\n"
         "    def measure(self, lab):\n"

@@ -133,7 +133,7 @@ from ovslab.results.model import Measurement, Metric, Samples
 from ovslab.workloads.base import Workload
 
 class Whereabouts(Workload):
-    cpu_use = "one"
+    cpu_use = property(lambda self: "one")
     def metrics(self):
         return {"cpus": Metric(label="CPUs", unit="")}
     def longest_seconds(self):
