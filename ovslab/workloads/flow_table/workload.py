@@ -42,6 +42,7 @@ class FlowTable(OnOneSwitch):
     groups: Annotated[Count, Field(ge=0, le=100_000)] = Field(0, description="That flows end in.")
     varied: bool = Field(False, description="Give the flows fields and actions of many kinds.")
     bundle: bool = Field(False, description="Send each step as one atomic bundle.")
+    eviction: bool = Field(False, description="Also overfill a table that evicts flows.")
     runs: Annotated[Count, Field(ge=1, le=1000)] = 1
 
     @model_validator(mode="after")
@@ -165,6 +166,17 @@ class _Steps(StepTrial):
     @Step("delete groups", needs=["add_groups"], size="groups", when=_has_groups)
     def delete_groups(self) -> None:
         self._send("del-groups")
+
+    @Step("evict flows from a full table", when=lambda options: options.eviction)
+    def evict(self) -> None:
+        limit = f"flow_limit={len(self._even)} overflow_policy=evict groups=ip_src"
+        attach = f"-- set Bridge {self._bridge} flow_tables:1=@table"
+        self.lab.ovs.vsctl(*f"-- --id=@table create Flow_Table {limit} {attach}".split())
+        self.settle()
+        flows = (f"table=1,idle_timeout=3600,{self._match(n)},actions=drop" for n in self._all)
+        self._send("add-flows", flows)
+        self._holds("flows in the full table", len(self._even), "table=1")
+        self._ofctl("del-flows")
 
     def _match(self, n: int) -> str:
         """The mask is in the source address, and what tells the flows apart in the target."""
