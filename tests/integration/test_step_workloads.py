@@ -74,7 +74,12 @@ def test_conntrack():
 
 @pytest.mark.parametrize("bundle", [False, True])
 def test_flow_table(bundle):
-    sizes = ["workload.flows=200", "workload.masks=50", "workload.groups=10"]
+    sizes = [
+        "workload.flows=200",
+        "workload.masks=50",
+        "workload.groups=10",
+        "workload.eviction=on",
+    ]
     trial_of("table_plain", *sizes, f"workload.bundle={bundle}")
 
 
