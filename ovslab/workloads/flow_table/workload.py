@@ -10,6 +10,7 @@ from ovslab.drivers.bridges import first_bridge
 from ovslab.errors import MeasureError
 from ovslab.lab.lab import Lab
 from ovslab.lab.sandbox.processes import SCRATCH, Argv
+from ovslab.results.metrics import OF_THE_SWITCH
 from ovslab.results.model import Guard, Measurement, Metric
 from ovslab.schema.model import Invalid
 from ovslab.workloads.base import CpuUse
@@ -23,6 +24,11 @@ _NEEDLESS = Metric(
     label="unchanged flows that replace-flows would rewrite",
     unit="",
     guard=Guard(threshold_pct=1, least=1),
+)
+# With no traffic, revalidators work only for our changes. So a smaller cost can be told than usual.
+_REVALIDATING = "revalidator_cpu_ms"
+_CLOSER = OF_THE_SWITCH[_REVALIDATING].model_copy(
+    update={"guard": Guard(threshold_pct=100, least=2)}
 )
 _COOKIES, _COOKIES_MODIFIED, _BUCKETS = 100, 20, 8
 _NEW_BUCKET = 99  # Its id, and its port.
@@ -66,6 +72,9 @@ class FlowTable(OnOneSwitch):
     def trial_class(self) -> type[StepTrial]:
         return _Steps
 
+    def trial_metrics(self) -> dict[str, Metric]:
+        return {_REVALIDATING: _CLOSER}
+
 
 def _has_groups(options: FlowTable) -> bool:
     return options.groups > 0
@@ -84,6 +93,7 @@ class _Steps(StepTrial):
 
     def finish(self, result: Measurement) -> None:
         result.work = self.options.runs * self.options.flows
+        self.add(_REVALIDATING, *self.lab.observed.values(_REVALIDATING))
 
     @Step("add groups", needs=["delete_groups"], size="groups", when=_has_groups)
     def add_groups(self) -> None:
