@@ -78,7 +78,8 @@ class Request:
 
     def criteria(self, plan: Plan, *others: Plan) -> Criteria:
         """Among the metrics that all these plans have."""
-        shared = {k: v for k, v in plan.metrics.items() if all(k in o.metrics for o in others)}
+        theirs = [other.metrics for other in others]
+        shared = {k: v for k, v in plan.metrics.items() if all(k in one for one in theirs)}
         flags = self.metric, self.stat, self.threshold
         return Criteria.choose(shared, *flags, plan.spec["judge"], self.one_sided)
 

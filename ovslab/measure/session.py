@@ -93,7 +93,7 @@ class Session:
         ]
 
     def left_out(self) -> dict[str, Measured]:
-        """The steps at which the base kept failing before it ever worked, with the last failure.
+        """The steps at which the base failed twice before it ever worked, with that failure.
 
         No later trial of any build runs them, so that the other steps still count.
         """
