@@ -95,10 +95,12 @@ class Watch:
         return result
 
     def mark_reported(self) -> None:
-        for change in self._found:
-            self.account.mark_reported(change)
+        """The ledger is read again: a suite lets go of each store when it turns to the next."""
         if self._found:
-            self.ledger.save(self.series_folder)
+            ledger = Ledger.read(self.series_folder)
+            for change in self._found:
+                ledger.account(self.criteria).mark_reported(change)
+            ledger.save(self.series_folder)
 
     def _open(self, executor: Executor, deadline: float, progress: Progress) -> None:
         folder = self.series_folder
