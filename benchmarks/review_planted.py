@@ -3,6 +3,7 @@
     sudo python -m benchmarks.review_planted --repo OVS --work DIR --seed 1 v3.5.0..main
 
 Commits and lines are drawn at random, among the lines that the range's last commit still has.
+No line is drawn twice.
 Each fault is sized for the step in which its line runs most often for the step's size. So it is
 as small as a fault of that share can be, and other steps hardly feel it.
 """
@@ -139,10 +140,12 @@ def main() -> None:
     clone, chance = Reverts(arguments.repo, arguments.work / "ovs"), random.Random(arguments.seed)
     last = Last(clone.path, arguments.range.partition("..")[2])
     commits = clone.git("rev-list", "--no-merges", arguments.range, "--", "*.[ch]").split()
-    cases, kinds, unrun = [], Counter(dict.fromkeys(arguments.kinds, 0)), 0
+    cases, kinds, unrun, seen = [], Counter(dict.fromkeys(arguments.kinds, 0)), 0, set()
     while kinds.total() < arguments.count:
-        if not (drawn := last.draw(commit := chance.choice(commits), chance)):
+        drawn = last.draw(commit := chance.choice(commits), chance)
+        if not drawn or drawn in seen:
             continue
+        seen.add(drawn)
         line, number = drawn
         runs = last.lines(line.file, (line.function,))[number]
         shares = Shares({line: runs}, last.coverage.work)
