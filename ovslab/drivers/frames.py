@@ -87,12 +87,19 @@ def _ip(
         transport = summed(message, 2, pseudo * (protocol == ICMP6))
     tos, ttl = field("tos", 0), field("ttl", 64)
     if kind == IPV4:
-        fixed = struct.pack("!BBH4xBB2x", 0x45, tos, own + size, ttl, protocol)
-        network = summed(fixed + addresses, 10)
+        network = ipv4_header(addresses, protocol, size, ttl, tos)
     else:
         first = 6 << 28 | tos << 20 | field("ipv6_label", 0)
         network = struct.pack("!IHBB", first, size, protocol, ttl) + addresses
     return link + network + transport, size - len(transport)
+
+
+def ipv4_header(
+    addresses: bytes, protocol: int, size: int, ttl: int = 64, tos: int = 0, fragment: int = 0
+) -> bytes:
+    """For a payload of that size. `fragment` is the word with the id, the flags and the offset."""
+    fixed = struct.pack("!BBHIBB2x", 0x45, tos, 20 + size, fragment, ttl, protocol)
+    return summed(fixed + addresses, 10)
 
 
 def header_of(frame: bytes) -> Header | None:

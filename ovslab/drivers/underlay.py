@@ -5,7 +5,7 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ovslab.drivers.frames import summed
+from ovslab.drivers.frames import ipv4_header, summed
 from ovslab.importers.dumps.entries import Option
 from ovslab.importers.rules.matches import IPV4, UDP
 from ovslab.lab.daemons.tunnels import introduce_neighbour
@@ -75,9 +75,8 @@ def wrapped(
         if outer.is_summed:
             packet = summed(packet, 6, int.from_bytes(addresses) + UDP + size)
     flags = _DONT_FRAGMENT * outer.dont_fragment
-    ip = struct.pack("!BxH2xHBB2x", 0x45, 20 + len(packet), flags, outer.ttl, protocol) + addresses
     link = bytes.fromhex(f"{_NEAR_MAC}{_FAR_MAC}".replace(":", "")) + IPV4.to_bytes(2)
-    return link + summed(ip, 10) + packet
+    return link + ipv4_header(addresses, protocol, len(packet), outer.ttl, fragment=flags) + packet
 
 
 def unwrapped(packet: bytes) -> Unwrapped | None:

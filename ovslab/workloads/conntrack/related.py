@@ -51,7 +51,6 @@ def _tcp(
 
 
 def _ip(source: IPv4Address, target: IPv4Address, protocol: int, payload: bytes) -> bytes:
-    fixed = struct.pack("!BxH4xBB2x", 0x45, 20 + len(payload), 64, protocol)
     link = bytes.fromhex("0200000000020200000000010800")
-    packet = frames.summed(fixed + source.packed + target.packed, 10) + payload
+    packet = frames.ipv4_header(source.packed + target.packed, protocol, len(payload)) + payload
     return (link + packet).ljust(frames.SHORTEST, b"\0")

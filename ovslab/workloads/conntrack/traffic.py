@@ -1,7 +1,6 @@
 """The rules of the conntrack workload, and the frames of each of its steps."""
 
 import functools
-import struct
 from ipaddress import IPv4Address
 
 from ovslab.drivers import crossing, frames
@@ -84,8 +83,8 @@ def _fragments(n: int) -> list[bytes]:
     whole = _frame(n, _FRAGMENTED, 1, UDP, length=34 + 2 * _FRAGMENT_BYTES)
     halves = []
     for start, place in ((34, 0x2000), (34 + _FRAGMENT_BYTES, _FRAGMENT_BYTES // 8)):
-        fixed = struct.pack("!BxHHHBB2x", 0x45, 20 + _FRAGMENT_BYTES, n & 0xFFFF, place, 64, UDP)
-        header = frames.summed(fixed + whole[26:34], 10)
+        fragment = (n & 0xFFFF) << 16 | place
+        header = frames.ipv4_header(whole[26:34], UDP, _FRAGMENT_BYTES, fragment=fragment)
         halves.append(whole[:14] + header + whole[start : start + _FRAGMENT_BYTES])
     return halves
 

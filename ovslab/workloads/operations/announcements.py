@@ -51,10 +51,8 @@ def reports(count: int) -> Iterator[bytes]:
 
 
 def _igmp(message: bytes, group: bytes) -> bytes:
-    header = (
-        struct.pack("!BxH4xBB2x", 0x45, 20 + len(message), 1, _IGMP) + b"\xc6\x13\0\x09" + group
-    )
-    return _frame("01005e000016", 0x0800, summed(header, 10) + summed(message, 2))
+    header = frames.ipv4_header(b"\xc6\x13\0\x09" + group, _IGMP, len(message), ttl=1)
+    return _frame("01005e000016", 0x0800, header + summed(message, 2))
 
 
 def _mld(message: bytes, group: bytes) -> bytes:
