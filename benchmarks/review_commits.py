@@ -13,8 +13,7 @@ from collections import Counter
 from pathlib import Path
 from statistics import median
 
-from benchmarks.hogs import hogs
-from benchmarks.reviews import review
+from benchmarks.reviews import again_beside_hogs, review
 from benchmarks.scoreboard import ab
 from benchmarks.targets import Targets
 
@@ -52,10 +51,7 @@ def main() -> None:
                 f"{what}: {typical:.0f} s over ab's {whole:.0f} s", typical / whole, 0.25
             )
     for commit in measured[-arguments.hogs :] if arguments.hogs else ():
-        with hogs(8):
-            busy = review(repo, commit, work / f"{commit}-beside-hogs")
-        said = f"{commit} beside hogs, in {busy['cached_s']:.0f} s: {busy.get('verdict')}"
-        targets.check(said, busy.get("verdict") == results[commit]["verdict"])
+        again_beside_hogs(targets, repo, commit, work / commit)
     targets.exit()
 
 

@@ -17,7 +17,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.reviews import review
+from benchmarks.reviews import again_beside_hogs, review
 from benchmarks.scoreboard import Reverts
 from benchmarks.targets import Targets
 from ovslab.builds.resolve import installed
@@ -136,6 +136,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=40, help="of faults whose line runs")
     parser.add_argument("--unrun", type=int, default=20, help="the most whose line does not")
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
+    parser.add_argument("--hogs", type=int, default=0, help="of each kind, again beside 8 hogs")
     arguments, targets = parser.parse_args(), Targets()
     clone, chance = Reverts(arguments.repo, arguments.work / "ovs"), random.Random(arguments.seed)
     last = Last(clone.path, arguments.range.partition("..")[2])
@@ -172,13 +173,14 @@ def main() -> None:
                 fault(kind, count, last.instructions(place, with_tools)),
             )
         )
-    score = Counter[str]()
+    score, again = Counter[str](), Counter[str]()
     # In the order of history, so that builds share most of their objects.
     for number, (commit, line, what, statement) in enumerate(
         sorted(cases, key=lambda c: -commits.index(c[0]))
     ):
         out = arguments.work / f"{arguments.seed}-{number}"
-        result = review(clone.path, plant(clone, commit, line, statement), out, "--fail-fast")
+        planted = plant(clone, commit, line, statement)
+        result = review(clone.path, planted, out, "--fail-fast")
         is_caught = result.get("verdict") == "regression"
         if what:
             is_first = [one["name"] for one in result.get("functions", [])[:1]] == [line.function]
@@ -188,6 +190,9 @@ def main() -> None:
         said = result.get("error") or result["headline"]
         where = f"{commit[:9]} {line.file}:{line.number} {line.function}"
         print(f"{number} {where}, {what or 'not run'}\n    {said}", flush=True)
+        if what and again[kind := what.split()[0]] < arguments.hogs:
+            again[kind] += 1
+            again_beside_hogs(targets, clone.path, planted, out, "--fail-fast")
     count = arguments.count
     print(dict(kinds))
     targets.check(f"a regression: {score['caught']} of {count}", score["caught"] >= 0.9 * count)

@@ -7,6 +7,9 @@ import sys
 import time
 from pathlib import Path
 
+from benchmarks.hogs import hogs
+from benchmarks.targets import Targets
+
 
 def review(repo: str | Path, range: str, out: Path, *flags: str) -> dict:
     """Its JSON, with its `headline`, and its `cached_s`: the time that it took but for builds.
@@ -25,3 +28,15 @@ def review(repo: str | Path, range: str, out: Path, *flags: str) -> dict:
     (out / "benchmark.log").write_text(done.stderr)
     kept.write_text(json.dumps(result))
     return result
+
+
+def again_beside_hogs(
+    targets: Targets, repo: str | Path, range: str, out: Path, *flags: str
+) -> None:
+    """The verdict must be that of the review in `out`."""
+    idle = review(repo, range, out, *flags)
+    with hogs(8):
+        busy = review(repo, range, out.with_name(f"{out.name}-beside-hogs"), *flags)
+    times = f"{busy['cached_s']:.0f} s against {idle['cached_s']:.0f} s"
+    said = f"{out.name} beside hogs, in {times}: {busy.get('verdict')}"
+    targets.check(said, busy.get("verdict") == idle.get("verdict"))
